@@ -1,0 +1,1 @@
+"""Settings: one dataclass, filled from shipped files, users' files and flags."""

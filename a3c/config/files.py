@@ -1,0 +1,124 @@
+"""Reading YAML and JSON files as data, however they were saved."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from a3c.config.values import NUMBER
+from a3c.errors import UsageError
+
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 50_000  # after aliases and merges are expanded
+MAX_DEPTH = 20
+
+
+def shipped(name: str) -> Path:
+    """A folder that travels with the package: inside it in a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    inside = package / Path(name).name
+    return inside if inside.is_dir() else package.parent / name
+
+
+class _Loader(yaml.SafeLoader):
+    """Safe YAML in which `1e-4` is a number, `010` is ten, and dates and `1:30` stay text."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> Any:
+        spelt = node.value
+        if NUMBER.fullmatch(spelt):
+            return int(spelt) if spelt.lstrip("+-").replace("_", "").isdigit() else float(spelt)
+        return self.construct_yaml_float(node) if spelt.lower().endswith(".inf") else spelt
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(NUMBER.pattern + "$", re.I), "+-.0123456789")
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+
+
+def _check_tree(root: yaml.Node) -> None:
+    """Refuse repeated keys, and aliases that expand past the limits, before anything is built."""
+    pending, seen = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+        children = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            children = [child for pair in node.value for child in pair]
+            names = set()
+            for key, _ in node.value:
+                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                    if key.value in names:
+                        raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+                    names.add(key.value)
+        seen += len(children)
+        if seen > MAX_VALUES:
+            raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+        pending.extend((child, depth + 1) for child in children)
+
+
+def _decode(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return raw.decode("utf-16")
+    try:
+        return raw.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252")
+
+
+def _parse(source: str) -> Any:
+    try:
+        json.loads(source)
+        source = source.replace("\t", " ")  # JSON is YAML, but for its tabs
+    except ValueError:
+        pass
+    # Text pasted from a web page brings no-break spaces, and old editors an end-of-file mark.
+    loader = _Loader(source.replace("\u00a0", " ").rstrip("\x1a"))
+    root = loader.get_single_node()
+    if root is None:
+        return {}
+    _check_tree(root)
+    return loader.construct_document(root)
+
+
+def read_mapping(path: str | Path) -> dict[str, Any]:
+    """The top-level mapping of a YAML or JSON file."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+        if len(raw) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 1024} KB")
+        content = _parse(_decode(raw))
+        if not isinstance(content, dict):
+            raise ValueError("it must hold `key: value` lines or a JSON object")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise UsageError(f"Cannot read {path}: {line}{error.problem}.") from None
+    except RecursionError:
+        raise UsageError(f"Cannot read {path}: it is nested more than {MAX_DEPTH} levels deep.") from None
+    except (ValueError, KeyError, yaml.YAMLError) as error:
+        raise UsageError(f"Cannot read {path}: {str(error).splitlines()[0]}.") from None
+    return {str(key).strip(): value for key, value in content.items()}
+
+
+def to_yaml(content: dict[str, Any]) -> str:
+    """YAML that `read_mapping` reads back to the same values."""
+    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+
+
+class _Dumper(yaml.SafeDumper):
+    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers  # so that the text "1e-4" is quoted
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
+        return super().represent_sequence(tag, sequence, not any(isinstance(item, dict) for item in sequence))

@@ -1,0 +1,60 @@
+"""Command-line flags, made from the settings dataclass."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from a3c.config import values
+from a3c.config.files import read_mapping, shipped
+from a3c.config.schema import ENVIRONMENT, FIELDS, WHAT, parse_value
+from a3c.config.zoo_keys import parse_layer
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, list):
+        return " ".join(map(str, value))
+    return f"{value:,}" if isinstance(value, int) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def add_settings_flags(parser: argparse.ArgumentParser) -> None:
+    """One flag for each setting. Values stay text until `given_settings`, and absent flags leave no trace."""
+    atari = parse_layer(read_mapping(shipped("settings") / "atari.yml")["fast"])
+    other = parse_layer(read_mapping(shipped("settings") / "gymnasium.yml")["default"])
+    groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(f["group"] for f in FIELDS.values())}
+    for name, field in FIELDS.items():
+        if not field["help"]:
+            continue
+        on_atari, elsewhere = (layer.get(name, field["default"]) for layer in (atari, other))
+        shown = _spell(on_atari) if on_atari == elsewhere else f"Atari {_spell(on_atari)}, else {_spell(elsewhere)}"
+        options: dict[str, Any] = {"metavar": field["metavar"]}
+        if isinstance(field["default"], bool):
+            options = {"action": argparse.BooleanOptionalAction}
+        elif isinstance(field["default"], list | dict):
+            options |= {"nargs": "+", "action": "extend"}
+        groups[field["group"]].add_argument(
+            *sorted(["--" + name.replace("_", "-"), *field["aliases"]], key=lambda flag: flag.startswith("--")),
+            dest=name,
+            default=argparse.SUPPRESS,
+            help=field["help"] + ("" if on_atari in (None, [], {}) else f" (default: {shown})"),
+            **options,
+        )
+    groups[WHAT].add_argument("--settings", metavar="FILE", help="YAML or JSON, flat or keyed by environment id")
+    groups[WHAT].add_argument(
+        "--hyperparams", metavar="KEY:VALUE", nargs="+", action="extend", default=[], help="any settings, by name"
+    )
+    groups[ENVIRONMENT].add_argument("--env-config", metavar="FILE", help="an Atari crop table")
+
+
+def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings that the command line holds, checked."""
+    given = {name: value for name, value in vars(arguments).items() if name in FIELDS}
+    if "env_kwargs" in given:
+        given["env_kwargs"] = parse_value("env_kwargs", values.pairs, given["env_kwargs"])
+    for name, value in given.items():
+        if isinstance(value, list):
+            given[name] = ",".join(word.strip(",") for word in value)
+    by_name = parse_value("hyperparams", values.pairs, arguments.hyperparams)
+    return parse_layer(by_name, "--hyperparams") | parse_layer(given)

@@ -1,0 +1,149 @@
+"""Layering: defaults, shipped files (family, then environment), the user's file, then flags."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import secrets
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from a3c.config import values
+from a3c.config.files import read_mapping, shipped
+from a3c.config.schema import FIELDS, Settings, parse_value
+from a3c.config.zoo_keys import parse_layer
+from a3c.errors import UsageError, suggestion
+
+# A checkpoint's weights and optimizer state only make sense under the values they were made with.
+# fmt: off
+SHAPES_WEIGHTS = ("preset", "memory", "hidden_size", "net_arch", "conv_layers", "activation", "distribution",
+                  "frame_stack", "normalize_observations", "crop")
+# fmt: on
+FIXED_IN_A_RUN = (*SHAPES_WEIGHTS, "env", "algo", "optimizer", "amsgrad", "env_kwargs", "env_wrapper")
+SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
+
+
+class Identity(NamedTuple):
+    env: str  # the resolved id
+    game: str | None  # its Atari game, if it is one
+
+
+Identify = Callable[[str, list[str]], Identity]  # from an id as typed, and the modules that may register it
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower().removeprefix("ale/").rpartition(":")[2])
+
+
+def _is_keyed(content: Mapping[str, Any]) -> bool:
+    return any(
+        isinstance(value, dict) and key.lower().replace("-", "_") not in {"policy_kwargs", "normalize", *FIELDS}
+        for key, value in content.items()
+    )
+
+
+def _sections(content: Mapping[str, Any], identity: Identity) -> list[Any]:
+    """The entries of a keyed file that apply, from the general to the particular."""
+    by_name = {_plain(key): value for key, value in content.items()}
+    names = ["default", *(["atari", identity.game] if identity.game else []), identity.env]
+    return [by_name[_plain(name)] or {} for name in names if _plain(name) in by_name]
+
+
+def _merge(sections: list[Any], source: str) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for section in sections:
+        merged = overlay(merged, parse_layer(parse_value("an entry", values.keywords, section, source), source))
+    return merged
+
+
+def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+    """`upper` over `lower`. A budget replaces the one below whole, so `--time 8h` is not cut short by shipped steps."""
+    budget = {"steps": None, "time": None} if upper.get("steps") or upper.get("time") else {}
+    arguments = {"env_kwargs": lower["env_kwargs"] | upper.get("env_kwargs", {})} if "env_kwargs" in lower else {}
+    return {**lower, **budget, **upper, **arguments}
+
+
+def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, identify: Identify) -> dict[str, Any]:
+    """What the user asked for: their file under their flags. `env` serves if neither names one."""
+    content = read_mapping(path) if path else {}
+    about = content.pop("about", None)
+    if isinstance(about, dict) and about.get("format", SETTINGS_VERSION) != SETTINGS_VERSION:
+        raise UsageError(f"{path} has the newer format {about['format']}: upgrade a3c.")
+    if not _is_keyed(content):
+        return overlay(parse_layer(content, str(path)), flags)
+    common = {key: value for key, value in content.items() if not _is_keyed({key: value})}
+    entries = {key: value for key, value in content.items() if key not in common}
+    named = parse_layer(common, str(path)).get("env")
+    ids = [key for key in entries if re.search(r"-v\d+$", key, re.IGNORECASE)]
+    env = flags.get("env") or named or env or (ids[0] if len(ids) == 1 else None)
+    if env is None:
+        raise UsageError(f"{path} has entries for several environments: choose one with --env.")
+
+    def layer(identity: Identity) -> dict[str, Any]:
+        return overlay(_merge([common, *_sections(entries, identity)], str(path)), flags)
+
+    identity = identify(env, layer(Identity(env, None)).get("gym_packages", []))
+    if not _sections(entries, identity):
+        raise UsageError(f"{path} has no entry for {identity.env}.{suggestion(identity.env, entries)}")
+    return {**layer(identity), "env": env}
+
+
+def shipped_layer(identity: Identity, preset: str) -> dict[str, Any]:
+    if identity.game:
+        content = read_mapping(shipped("settings") / "atari.yml")
+        games = _sections(content["games"], identity) if preset != "classic" else []
+        return _merge([content[preset], *games], "atari.yml")
+    if preset != "fast":
+        raise UsageError(f"--preset {preset} is for Atari games, and {identity.env} is not one.")
+    return _merge(_sections(read_mapping(shipped("settings") / "gymnasium.yml"), identity), "gymnasium.yml")
+
+
+def crop_for(game: str, preset: str, path: str | None) -> dict[str, int] | None:
+    """A game's row in the user's crop table, else in the shipped one. The shipped Default serves `classic` only."""
+    tables = [(path, True)] if path else []
+    for file, has_default in [*tables, (str(shipped("settings") / "crops.json"), preset == "classic")]:
+        rows = {_plain(key): parse_value(key, values.crop, row, file) for key, row in read_mapping(file).items()}
+        found: dict[str, int] | None = rows.get(_plain(game)) or (rows.get("default") if has_default else None)
+        if found:
+            return found
+    return None
+
+
+def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None = None) -> Settings:
+    """The settings of a new run."""
+    identity = identify(user.get("env", FIELDS["env"]["default"]), user.get("gym_packages", []))
+    preset = user.get("preset", FIELDS["preset"]["default"])
+    merged = overlay(shipped_layer(identity, preset), user) | {"env": identity.env}
+    if identity.game and (crop_file or "crop" not in merged):
+        merged["crop"] = crop_for(identity.game, preset, crop_file)
+    if merged.get("seed") is None:
+        merged["seed"] = secrets.randbelow(2**31)
+    return checked(Settings(**merged), identity)
+
+
+def checked(settings: Settings, identity: Identity) -> Settings:
+    """Refuse settings that are each valid, but not together."""
+    if not identity.game and (settings.crop or settings.max_pool or settings.count_lives):
+        raise UsageError(f"crop, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
+    if settings.amsgrad and "Adam" not in settings.optimizer:
+        raise UsageError("--amsgrad needs --optimizer Adam or --optimizer LrSchedAdam.")
+    if settings.preset == "classic":
+        allowed = Settings(**shipped_layer(identity, "classic"))
+        for name in SHAPES_WEIGHTS:
+            if name not in ("preset", "hidden_size", "crop") and getattr(settings, name) != getattr(allowed, name):
+                raise UsageError(f"The classic preset has a fixed network: {name} cannot be changed.")
+        if settings.max_pool or settings.crop is None:
+            raise UsageError("The classic preset has fixed frames: it needs a crop, and has no max_pool.")
+    return settings
+
+
+def continued(stored: Settings, user: Mapping[str, Any], identity: Identity) -> Settings:
+    """The settings of a resumed run: as stored, with the changes that a run allows."""
+    merged = overlay(dataclasses.asdict(stored), user) | {"env": identity.env}
+    for name in FIXED_IN_A_RUN:
+        if merged[name] != getattr(stored, name):
+            raise UsageError(
+                f"The run was trained with {name} {getattr(stored, name)}, which cannot become {merged[name]} "
+                "on --resume. Start a new run, with --load if the weights fit."
+            )
+    return checked(Settings(**merged), identity)

@@ -1,0 +1,128 @@
+"""The one definition of each setting: its default, its parser and its help."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from a3c.config import values
+from a3c.config.values import Parser, choice, count, list_of, real, switch
+from a3c.errors import UsageError, brief, suggestion
+
+WHAT, PROCESSES, STOP, LEARNING = "What", "Processes", "When to stop (the first one reached)", "Learning"
+NETWORK, ENVIRONMENT, EVALUATING = "Network", "Environment", "Evaluating and saving"
+MAX_STEPS = 10**12
+MAX_SEED = 2**32 - 1
+SCORE = real(-1e12, 1e12)
+
+
+def setting(default: Any, parse: Parser, group: str, metavar: str, help: str, *aliases: str) -> Any:
+    """A field that is also a flag. An empty `help` keeps it to files and --hyperparams."""
+    return dataclasses.field(
+        default_factory=lambda: copy.deepcopy(default),
+        metadata=dict(default=default, parse=parse, group=group, metavar=metavar, help=help, aliases=aliases),
+    )
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Settings:
+    """Everything that defines a run. Checkpoints store it, so a new field's default must keep old behaviour."""
+
+    env: str = setting("MsPacman-v5", values.text, WHAT, "ID", "an Atari or Gymnasium id, or module:Id")
+    algo: str = setting("a3c", choice("a3c"), WHAT, "NAME", "the learning algorithm")
+    preset: str = setting("fast", choice("fast", "classic", "large"), WHAT, "NAME",
+                          "Atari network and settings: fast, classic or large")
+    seed: int | None = setting(None, count(0, MAX_SEED), WHAT, "N", "default: random, printed and saved")
+
+    workers: int | None = setting(None, count(0, 256), PROCESSES, "N",
+                                  "default: usable cores; 0 runs in one process and repeats exactly for a seed")
+    envs_per_worker: int = setting(16, count(1, 4096), PROCESSES, "N", "environments that a worker steps together")
+    take_turns: bool = setting(True, switch, PROCESSES, "", "let only as many workers run at once as there are cores")
+    precision: str = setting("float32", choice("auto", "float32", "bfloat16"), PROCESSES, "NAME",
+                             "of image encoders in training: float32, bfloat16, or auto (bfloat16 if the CPU has it)")
+    start_method: str | None = setting(None, choice("forkserver", "spawn"), PROCESSES, "NAME",
+                                       "forkserver or spawn; default: forkserver on Linux, spawn elsewhere")
+    heartbeat: float = setting(60.0, values.duration, PROCESSES, "T", "replace a process that is silent this long")
+
+    steps: int | None = setting(None, count(1, MAX_STEPS), STOP, "N",
+                                "agent steps over all workers: 1e6, 2M, 500k", "-n", "--n-timesteps")
+    time: float | None = setting(None, values.duration, STOP, "T", "training time: 90, 90s, 10m, 8h")
+    target_score: float | None = setting(None, SCORE, STOP, "X", "an evaluation mean to reach")
+
+    lr: float | str = setting(7e-4, values.rate, LEARNING, "X", "learning rate; lin_X falls from X to zero")
+    gamma: float = setting(0.99, real(0, 1), LEARNING, "X", "discount")
+    tau: float = setting(0.95, real(0, 1), LEARNING, "X", "GAE lambda", "--gae-lambda")
+    entropy_coef: float = setting(0.01, real(0, 100), LEARNING, "X", "weight of the entropy bonus")
+    value_coef: float = setting(0.5, real(0, 1000), LEARNING, "X", "weight of half the squared value error")
+    max_grad_norm: float = setting(0.5, real(0, 1e9, above=True), LEARNING, "X", "clip the gradient to this norm")
+    num_steps: int = setting(8, count(1, 10_000), LEARNING, "N", "steps in a rollout")
+    optimizer: str = setting("LrSchedAdam", choice("Adam", "RMSprop", "LrSchedAdam", "Soap"), LEARNING, "NAME",
+                             "Adam or RMSprop (a constant rate), LrSchedAdam or Soap (a scheduled one)")
+    amsgrad: bool = setting(False, switch, LEARNING, "", "use AMSGrad with Adam or LrSchedAdam")
+    shared_optimizer: bool = setting(True, switch, LEARNING, "", "share optimizer statistics among workers")
+    normalize_loss: bool = setting(False, switch, LEARNING, "", "divide losses by the advantages' running size")
+    loss_reduction: str = setting("mean", choice("mean", "sum"), LEARNING, "NAME", "mean or sum, over a rollout")
+
+    memory: str = setting("lstm", choice("lstm", "gru", "none"), NETWORK, "NAME", "lstm, gru or none")
+    hidden_size: int = setting(128, count(1, 8192), NETWORK, "N", "units of memory")
+    net_arch: list[int] = setting([64, 64], list_of(count(1, 8192), 16), NETWORK, "N", "the encoder's dense layers")
+    conv_layers: list[list[int]] = setting([[16, 8, 4], [32, 3, 2]], list_of(values.convolution, 16), NETWORK, "", "")
+    activation: str = setting("relu", choice("relu", "tanh", "elu"), NETWORK, "NAME", "relu, tanh or elu")
+    distribution: str = setting("gaussian", choice("gaussian", "beta"), NETWORK, "NAME",
+                                "of continuous actions: gaussian or beta")
+    log_std_init: float = setting(-0.5, real(-10, 3), NETWORK, "X", "a Gaussian's first log deviation")
+
+    max_episode_length: int | None = setting(None, count(1, 10**9), ENVIRONMENT, "N",
+                                             "cut games at this many steps; default: the environment's own limit")
+    count_lives: bool = setting(False, switch, ENVIRONMENT, "", "a lost Atari life ends the training episode")
+    crop: dict[str, int] | None = setting(None, values.crop, ENVIRONMENT, "", "")
+    max_pool: bool = setting(False, switch, ENVIRONMENT, "", "merge each Atari step's last two frames")
+    frame_stack: int = setting(1, count(1, 64), ENVIRONMENT, "N", "observations that the network sees at once")
+    reward_transform: str = setting("none", choice("none", "clip", "sqrt"), ENVIRONMENT, "NAME",
+                                    "none, clip (to -1..1) or sqrt; reported scores stay raw")
+    normalize_observations: bool = setting(False, switch, ENVIRONMENT, "", "by running statistics")
+    normalize_rewards: bool = setting(False, switch, ENVIRONMENT, "", "by the returns' running deviation")
+    env_kwargs: dict[str, Any] = setting({}, values.keywords, ENVIRONMENT, "KEY:VALUE", "the environment's arguments")
+    gym_packages: list[str] = setting([], list_of(values.module_name, 32), ENVIRONMENT, "MODULE",
+                                      "modules to import, which register environments")
+    env_wrapper: list[dict[str, dict[str, Any]]] = setting([], list_of(values.wrapper, 32), ENVIRONMENT, "", "")
+
+    eval_episodes: int = setting(10, count(1, 10_000), EVALUATING, "N", "games in an evaluation")
+    eval_freq: int | None = setting(None, count(1, MAX_STEPS), EVALUATING, "STEPS",
+                                    "default: as often as 5%% of the CPU time allows")
+    eval_temperature: float = setting(0.0, real(0, 10), EVALUATING, "X", "0 plays greedily, 1 samples as in training")
+    save_score_level: float | None = setting(None, SCORE, EVALUATING, "X", "save best.pt only from this mean up")
+    save_freq: int | None = setting(None, count(1, MAX_STEPS), EVALUATING, "STEPS", "keep numbered checkpoints")
+    tensorboard_log: str | None = setting(None, values.text, EVALUATING, "DIR", "also write curves for TensorBoard")
+# fmt: on
+
+
+FIELDS = {field.name: field.metadata for field in dataclasses.fields(Settings)}
+
+
+def parse_value(name: str, parse: Parser, value: Any, source: str = "") -> Any:
+    """`parse(value)`, or an error that says where the value came from."""
+    try:
+        return parse(value)
+    except ValueError as error:
+        label = f"{source}: {name}" if source else "--" + name.replace("_", "-")
+        raise UsageError(f"{label} is {brief(value)}, but it {str(error).rstrip('.')}.".replace("?.", "?")) from None
+
+
+def parse_settings(given: Mapping[str, Any], source: str = "") -> dict[str, Any]:
+    """Check the names and values of some settings. `source` names their file; flags have none."""
+    parsed: dict[str, Any] = {}
+    for name, value in given.items():
+        if name not in FIELDS:
+            where = f"{source}: " if source else ""
+            raise UsageError(f"{where}{brief(name)} is not a setting here.{suggestion(name, FIELDS)}")
+        unset = value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null"))
+        if unset and FIELDS[name]["default"] is None:
+            parsed[name] = None
+        else:
+            parsed[name] = parse_value(name, FIELDS[name]["parse"], value, source)
+    return parsed

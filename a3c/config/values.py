@@ -1,0 +1,238 @@
+"""Parsers for single values. Each takes text or a plain value, and raises ValueError saying what it allows."""
+
+from __future__ import annotations
+
+import ast
+import math
+import numbers
+import os
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from a3c.errors import suggestion
+
+Parser = Callable[[Any], Any]
+
+MAX_TEXT = 4096
+NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+MODULE = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*"
+_COUNT_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "b": 10**9}
+_TIME_UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _decimal(value: Any, units: Mapping[str, int]) -> Decimal | None:
+    """The finite number that `value` spells, with an optional unit; None if it spells none."""
+    if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
+        return None
+    spelt = str(value).strip().lower()
+    match = NUMBER.match(spelt) if len(spelt) <= 64 else None
+    if match is None:
+        return None
+    unit = spelt[match.end() :].strip()
+    if unit and unit not in units:
+        return None
+    return Decimal(match.group()) * units.get(unit, 1)
+
+
+def count(low: int, high: int) -> Parser:
+    """A whole number, also written `1e6`, `2M`, `500k` or `1_000_000`."""
+
+    def parse(value: Any) -> int:
+        number = _decimal(value, _COUNT_UNITS)
+        if number is None or not low <= number <= high or number != int(number):
+            raise ValueError(f"must be a whole number from {low:,} to {high:,}")
+        return int(number)
+
+    return parse
+
+
+def real(low: float, high: float, *, above: bool = False) -> Parser:
+    def parse(value: Any) -> float:
+        number = _decimal(value, {})
+        if number is None or not low <= float(number) <= high or (above and float(number) == low):
+            span = f"above {low:g} and at most" if above else f"from {low:g} to"
+            raise ValueError(f"must be a number {span} {high:g}")
+        return float(number)
+
+    return parse
+
+
+def duration(value: Any) -> float:
+    """Seconds, from `90`, `90s`, `10m`, `8h` or `2d`."""
+    seconds = _decimal(value, _TIME_UNITS)
+    if seconds is None or not 0 < float(seconds) <= 365 * 86400:
+        raise ValueError("must be a time above 0 and at most 365d, such as 90, 90s, 10m or 8h")
+    return float(seconds)
+
+
+def rate(value: Any) -> float | str:
+    """A learning rate, or `lin_X` for one that falls from X to zero."""
+    linear = isinstance(value, str) and value.strip().lower().startswith("lin_")
+    try:
+        number: float = real(0, 1, above=True)(value.strip()[4:] if linear else value)
+    except ValueError as error:
+        raise ValueError(f"{error}, such as 7e-4 or lin_7e-4") from None
+    return f"lin_{number!r}" if linear else number
+
+
+def switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("must be true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def choice(*names: str) -> Parser:
+    def parse(value: Any) -> str:
+        word = str(value).strip()
+        for name in names:
+            if name.lower() == word.lower():
+                return name
+        raise ValueError(f"must be one of {', '.join(names)}.{suggestion(word, names)}")
+
+    return parse
+
+
+def text(value: Any) -> str:
+    spelt = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(spelt, str) or not 0 < len(spelt.strip()) <= MAX_TEXT or not spelt.isprintable():
+        raise ValueError(f"must be one line of text, of 1 to {MAX_TEXT} characters")
+    return spelt.strip()
+
+
+def run_name(value: Any) -> str:
+    name = str(value)
+    if not re.fullmatch(r"\w[\w.+=@ -]{0,99}", name) or len(name.encode()) > 200 or name[-1] in ". ":
+        raise ValueError("must be a plain folder name: up to 100 letters, digits and . _ - + = @, with no slash")
+    if name.lower() == "pretrained":
+        raise ValueError("is the folder of the shipped agents; choose another name")
+    return name
+
+
+def module_name(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(MODULE, value.strip()):
+        raise ValueError("must be a module name, such as my_envs or my_package.envs")
+    return value.strip()
+
+
+def literal(source: str) -> Any:
+    """Read Python-looking text as data. `dict(a=1)` becomes a dict, and a name such as `nn.ReLU` its text."""
+    words = {"true": True, "false": False, "null": None, "none": None}
+
+    def read(node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=None | bool() | int() | float() | str() as value):
+                return value
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
+                return -value
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return [read(item) for item in items]
+            case ast.Dict(keys=keys, values=items) if all(keys):
+                return {str(read(key)): read(item) for key, item in zip(keys, items, strict=True) if key}
+            case ast.Call(func=ast.Name(id="dict"), args=[], keywords=pairs) if all(p.arg for p in pairs):
+                return {pair.arg: read(pair.value) for pair in pairs}
+            case ast.Name(id=name):
+                return words.get(name.lower(), name)
+            case ast.Attribute() if re.fullmatch(MODULE, ast.unparse(node)):
+                return ast.unparse(node)
+        raise ValueError(f"holds code ({ast.unparse(node)[:40]}), and only plain values are read")
+
+    if len(source) > MAX_TEXT:
+        raise ValueError(f"is longer than {MAX_TEXT} characters")
+    try:
+        return read(ast.parse(source.strip(), mode="eval").body)
+    except (SyntaxError, RecursionError, MemoryError):
+        raise ValueError("cannot be read as a number, a list or a dict") from None
+
+
+def list_of(item: Parser, most: int) -> Parser:
+    """A list; one value alone counts as a list of one."""
+
+    def parse(value: Any) -> list[Any]:
+        if isinstance(value, str) and (value.lstrip()[:1] in ("[", "(") or "," in value):
+            value = literal(value)
+        items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        if len(items) > most:
+            raise ValueError(f"must have at most {most} entries")
+        try:
+            return [item(entry) for entry in items]
+        except ValueError as error:
+            raise ValueError(f"is a list in which each entry {error}") from None
+
+    return parse
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A copy made only of what a checkpoint can store."""
+    if depth > 16:
+        raise ValueError("is nested more than 16 levels deep")
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return str(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real) and not math.isnan(value):
+        return float(value)
+    if isinstance(value, list | tuple):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    raise ValueError("must hold only numbers (not NaN), text, true, false, lists and dicts")
+
+
+def keywords(value: Any) -> dict[str, Any]:
+    if isinstance(value, str):
+        value = literal(value)
+    if not isinstance(value, Mapping | None):
+        raise ValueError("must be a mapping from names to values")
+    return dict(plain(value or {}))
+
+
+def wrapper(value: Any) -> dict[str, dict[str, Any]]:
+    """`package.Class`, or `{package.Class: {argument: value}}`."""
+    if isinstance(value, str):
+        value = {value.strip(): {}}
+    if isinstance(value, Mapping) and len(value) == 1:
+        ((name, arguments),) = value.items()
+        if re.fullmatch(MODULE, str(name)) and "." in name:
+            return {name: keywords(arguments)}
+    raise ValueError("must be package.Class, with its arguments (if any) indented below it")
+
+
+def convolution(value: Any) -> list[int]:
+    if not isinstance(value, list | tuple) or len(value) != 3:
+        raise ValueError("must be [filters, kernel, stride]")
+    return [count(1, high)(number) for high, number in zip((1024, 32, 16), value, strict=True)]
+
+
+def crop(value: Any) -> dict[str, int]:
+    """One row of a crop table: screen rows `crop1` up to `crop2 + 160` are kept."""
+    limits = {"crop1": (0, 160), "crop2": (-128, 90), "dimension2": (16, 250)}
+    row = {key.strip().lower(): number for key, number in keywords(value).items()}
+    if set(row) != set(limits):
+        raise ValueError("must have exactly the keys crop1, crop2 and dimension2")
+    for key, (low, high) in limits.items():
+        try:
+            row[key] = count(low, high)(row[key])
+        except ValueError as error:
+            raise ValueError(f"has a {key} that {error}") from None
+    if row["crop2"] + 160 - row["crop1"] < 32:
+        raise ValueError("must keep at least 32 rows, from crop1 up to crop2 + 160")
+    return {key: row[key] for key in limits}
+
+
+def pairs(words: list[str]) -> dict[str, Any]:
+    """The `key:value` words of a command line. A value that is not a literal stays text."""
+    result: dict[str, Any] = {}
+    for word in words:
+        key, colon, value = word.partition(":")
+        if not colon or not key.strip() or not value.strip():
+            raise ValueError(f"takes key:value pairs, not {word[:60]!r}")
+        try:
+            result[key.strip()] = literal(value)
+        except ValueError:
+            result[key.strip()] = value.strip()
+    return result

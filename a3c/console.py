@@ -1,0 +1,97 @@
+"""What all commands share: where output goes, how flags are refused, and the exit statuses."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, TextIO
+
+from a3c.errors import Interrupted, RunError, UsageError, suggestion
+
+
+class SafeStream:
+    """A text stream that outlives its pipe, terminal or disk."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.encoding = getattr(stream, "encoding", "utf-8")
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except (OSError, ValueError, AttributeError):
+            with contextlib.suppress(OSError, ValueError, AttributeError), open(os.devnull, "wb") as void:
+                os.dup2(void.fileno(), self._stream.fileno())  # else Python's last flush would fail the process
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("")
+
+    def isatty(self) -> bool:
+        return self._stream is not None and self._stream.isatty()
+
+
+def say(text: str) -> None:
+    """For people: standard error."""
+    SafeStream(sys.stderr).write(text + "\n")
+
+
+def emit(text: str) -> None:
+    """For programs: standard output."""
+    SafeStream(sys.stdout).write(text + "\n")
+
+
+def emit_json(content: Mapping[str, Any]) -> None:
+    emit(json.dumps(content, default=str))
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str | None, usage: str = "[options]") -> None:
+        super().__init__(
+            prog=f"python -m a3c.{command}",
+            usage=f"%(prog)s {usage}",
+            description=description,
+            allow_abbrev=False,
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, max_help_position=34),
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+    def parse(self, words: Sequence[str] | None) -> argparse.Namespace:
+        words = list(sys.argv[1:] if words is None else words)
+        for index in reversed(range(1, len(words))):  # argparse takes -1e3 and -5k for flags
+            if words[index][:1] == "-" and words[index][1:2].isdigit() and words[index - 1][:1] == "-":
+                words[index - 1 : index + 1] = [f"{words[index - 1]}={words[index]}"]
+        arguments, unknown = self.parse_known_args(words)
+        if unknown:
+            word = unknown[0].partition("=")[0]
+            hint = suggestion(word, self._option_string_actions) if word.startswith("-") else ""
+            raise UsageError(f"There is no option {word}.{hint or f' See {self.prog} --help.'}")
+        return arguments
+
+
+def run_command(command: Callable[[], None]) -> NoReturn:
+    """Exit with 0, 2 for a mistake in the call, 1 for a failed run, or 128 plus a signal's number."""
+
+    def terminate(number: int, frame: object) -> None:
+        raise Interrupted(number)
+
+    signal.signal(signal.SIGTERM, terminate)
+    status = 0
+    try:
+        command()
+    except (UsageError, RunError) as error:
+        say(f"Error: {error}")
+        status = 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt as error:
+        status = 128 + getattr(error, "signal_number", signal.SIGINT)
+    for number in (signal.SIGINT, signal.SIGTERM):  # the work is over: a late signal has nothing to stop
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Environments: id resolution, Atari games, spaces and batches."""

@@ -1,0 +1,135 @@
+"""One Atari game, straight on the emulator. It plays exactly as `gymnasium.make` does for the same seed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from ale_py import Action, ALEInterface, LoggerMode, roms
+from gymnasium.utils import seeding
+
+from a3c.config import values
+from a3c.config.schema import Settings, parse_value
+from a3c.envs.frames import ClassicFrames, FastFrames
+from a3c.envs.ids import AtariId
+from a3c.errors import UsageError, suggestion
+
+FRAMES_PER_SECOND = 60
+
+
+def _frameskip(value: Any) -> int | tuple[int, int]:
+    skips = values.list_of(values.count(1, 60), 2)(value)
+    if not skips or (len(skips) == 2 and skips[0] >= skips[1]):
+        raise ValueError("must be a number of frames, or [lowest, highest + 1]")
+    return skips[0] if len(skips) == 1 else (skips[0], skips[1])
+
+
+_ARGUMENTS: dict[str, values.Parser] = {
+    "frameskip": _frameskip,
+    "repeat_action_probability": values.real(0, 1),
+    "full_action_space": values.switch,
+    "max_num_frames_per_episode": values.count(1, 2**31 - 1),
+    "mode": values.count(0, 255),
+    "difficulty": values.count(0, 3),
+}
+
+
+def _options(game: AtariId, given: dict[str, Any]) -> dict[str, Any]:
+    options: dict[str, Any] = {
+        "frameskip": game.frameskip,
+        "repeat_action_probability": game.sticky,
+        "max_num_frames_per_episode": 108_000,
+    }
+    for name, value in given.items():
+        if name not in _ARGUMENTS:
+            hint = suggestion(name, _ARGUMENTS) or f" They take {', '.join(_ARGUMENTS)}."
+            raise UsageError(f"Atari games have no argument {name}.{hint}")
+        options[name] = parse_value(name, _ARGUMENTS[name], value, "env_kwargs")
+    return options
+
+
+class AtariGame(gymnasium.Env[np.ndarray, int]):
+    """An episode is a whole game. With `count_lives`, `info["life_lost"]` marks the steps that cost a life."""
+
+    def __init__(self, game: AtariId, settings: Settings, seed: int | None, render_mode: str | None = None) -> None:
+        self._game, self._options = game, _options(game, settings.env_kwargs)
+        self._skip = self._options["frameskip"]
+        self._count_lives, self._max_pool = settings.count_lives, settings.max_pool
+        # The emulator's own skip is quickest, but shows only the last frame and cannot vary.
+        self._emulator_skips = isinstance(self._skip, int) and not self._max_pool and not render_mode
+        frames_per_step = self._skip if isinstance(self._skip, int) else (sum(self._skip) - 1) / 2
+        self.screens: list[np.ndarray] = []  # with a render mode: every frame of the last step
+        self.frame_limit = self._options["max_num_frames_per_episode"]
+        self.render_mode = render_mode
+        self.metadata = {"render_modes": ["rgb_array"], "render_fps": FRAMES_PER_SECOND / frames_per_step}
+
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self.ale = ALEInterface()
+        self.ale.setFloat("repeat_action_probability", self._options["repeat_action_probability"])
+        self.ale.setInt("max_num_frames_per_episode", self.frame_limit)
+        self.ale.setInt("frame_skip", self._skip if self._emulator_skips else 1)
+        self._load(seed)
+
+        full = self._options.get("full_action_space")
+        self._actions = self.ale.getLegalActionSet() if full else self.ale.getMinimalActionSet()
+        self.action_space = gymnasium.spaces.Discrete(len(self._actions))  # type: ignore[assignment]
+        self._frames: FastFrames | ClassicFrames
+        if settings.preset == "classic" and settings.crop:
+            self._frames = ClassicFrames(self.ale, settings.crop)
+        else:
+            self._frames = FastFrames(self.ale, settings.crop, settings.frame_stack)
+        self.observation_space = self._frames.space
+        self._lives = 0
+
+    def describe(self) -> str:
+        skip = self._skip if isinstance(self._skip, int) else f"{self._skip[0]} to {self._skip[1] - 1} at random"
+        advice = " (for the usual 4, add --env-kwargs frameskip:4)" if self._skip == 1 else ""
+        return f"frame skip {skip}{advice}, sticky actions {self._options['repeat_action_probability']:g}"
+
+    def _load(self, seed: int | None) -> None:
+        """Seed the emulator, which reads its seed only when it loads a ROM."""
+        skip_seed, emulator_seed = np.random.SeedSequence(seed).generate_state(2)
+        self.np_random = seeding.np_random(int(skip_seed))[0]
+        self.ale.setInt("random_seed", int(emulator_seed.astype(np.int32)))
+        self.ale.loadROM(roms.get_rom_path(self._game.rom))
+        self._unused_seed = seed
+        for name, available, choose in (
+            ("mode", self.ale.getAvailableModes(), self.ale.setMode),
+            ("difficulty", self.ale.getAvailableDifficulties(), self.ale.setDifficulty),
+        ):
+            if name in self._options:
+                if self._options[name] not in available:
+                    raise UsageError(f"{self._game.game} has no {name} {self._options[name]}, only {available}.")
+                choose(self._options[name])
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        if seed is not None and seed != self._unused_seed:  # loading takes 0.1 s: do not do it twice
+            self._load(seed)
+        self._unused_seed = None
+        self.ale.reset_game()
+        self._lives = self.ale.lives()
+        return self._frames.observe(first=True), {}
+
+    def _frame_by_frame(self, code: Action) -> int:
+        reward, self.screens = 0, []
+        for left in reversed(
+            range(self._skip if isinstance(self._skip, int) else self.np_random.integers(*self._skip))
+        ):
+            if left == 0 and self._max_pool and isinstance(self._frames, FastFrames):
+                self._frames.hold()
+            reward += self.ale.act(code)
+            if self.render_mode:
+                self.screens.append(self.render())
+        return reward
+
+    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        ale, code = self.ale, self._actions[action]
+        reward = ale.act(code) if self._emulator_skips else self._frame_by_frame(code)
+        lives, before = ale.lives(), self._lives
+        self._lives = lives
+        info = {"life_lost": True} if lives < before and self._count_lives else {}
+        return self._frames.observe(first=False), float(reward), ale.game_over(False), ale.game_truncated(), info
+
+    def render(self) -> Any:
+        return self.ale.getScreenRGB()

@@ -1,0 +1,97 @@
+"""B environments stepped together, each reset in the step that ends its game."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from a3c.envs.recipe import Recipe
+from a3c.envs.spaces import Spaces
+
+Observations = tuple[np.ndarray, ...]  # one [B, ...] array for each part
+
+
+class Game(NamedTuple):
+    score: float  # raw, over the whole game
+    length: int
+    truncated: bool  # cut short by a limit
+    env_index: int
+
+
+class Step(NamedTuple):
+    observations: Observations  # after an ending, the first of the next game
+    rewards: np.ndarray  # [B], raw
+    ended: np.ndarray  # [B], the episode ended: game over, a time limit or a counted life
+    cut: list[int]  # the environments whose episode a time limit ended...
+    last_observations: Observations  # ...and their true last observations, [len(cut), ...]
+    games: list[Game]  # the games that finished
+
+
+class EnvBatch:
+    def __init__(
+        self,
+        recipe: Recipe,
+        spaces: Spaces,
+        seeds: Sequence[int],
+        *,
+        beat: Callable[[], object] = lambda: None,
+        capped: bool = False,
+        render_mode: str | None = None,
+    ) -> None:
+        """One environment for each seed. `beat` is called as each is built; `capped` cuts games that never end."""
+        self._parts, self._actions = spaces.parts(), spaces.actions()
+        self.envs, self._latest = [], []
+        for seed in seeds:
+            self.envs.append(recipe.make(seed, render_mode))
+            self._latest.append(self.envs[-1].reset(seed=seed)[0])
+            beat()
+        self._cap = recipe.step_cap(self.envs[0]) if capped else 0
+        self._scores, self._lengths = [0.0] * len(seeds), [0] * len(seeds)
+
+    def _encode(self, observations: Sequence[Any]) -> Observations:
+        return tuple(part.encode(observations) for part in self._parts) if observations else ()
+
+    def observations(self, indices: Sequence[int] | None = None) -> Observations:
+        return self._encode(self._latest if indices is None else [self._latest[index] for index in indices])
+
+    def game(self, index: int, truncated: bool) -> Game:
+        return Game(self._scores[index], self._lengths[index], truncated, index)
+
+    def _reset(self, index: int) -> None:
+        self._latest[index] = self.envs[index].reset()[0]
+        self._scores[index], self._lengths[index] = 0.0, 0
+
+    def restart(self) -> None:
+        """Abandon the games that are under way."""
+        for index in np.flatnonzero(self._lengths):
+            self._reset(int(index))
+
+    def step(self, actions: np.ndarray, indices: Sequence[int] | None = None) -> Step:
+        """Step every environment, or only those in `indices`, with the network's actions [B, components]."""
+        rewards, ended = np.zeros(len(actions)), np.zeros(len(actions), bool)
+        cut, last, games = [], [], []
+        for row, action in enumerate(self._actions.decode(actions)):
+            index = row if indices is None else indices[row]
+            observation, reward, terminated, truncated, info = self.envs[index].step(action)
+            self._latest[index] = observation
+            rewards[row] = reward = float(reward)
+            self._scores[index] += reward
+            self._lengths[index] += 1
+            life_lost = "life_lost" in info and bool(info["life_lost"])
+            if terminated or truncated or self._lengths[index] == self._cap:
+                ended[row] = True
+                games.append(self.game(index, truncated=not terminated))
+                if not (terminated or life_lost):
+                    cut.append(row)
+                    last.append(self._encode([observation]))  # now: a reset may overwrite the env's own buffer
+                self._reset(index)
+            elif life_lost:
+                ended[row] = True
+        last_observations = tuple(np.concatenate(part) for part in zip(*last, strict=True))
+        return Step(self.observations(indices), rewards, ended, cut, last_observations, games)
+
+    def close(self) -> None:
+        for env in self.envs:
+            env.close()

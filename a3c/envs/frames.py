@@ -1,0 +1,73 @@
+"""From the Atari screen to an observation: the fast way, and the classic way."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+from ale_py import ALEInterface
+from gymnasium.spaces import Box
+
+
+def _rows(crop: Mapping[str, int] | None) -> slice:
+    return slice(crop["crop1"], crop["crop2"] + 160) if crop else slice(None)
+
+
+class FastFrames:
+    """Bytes of shape [height, 80, stack]: the grey screen at half size, then what changed in each of the last steps.
+
+    A change is `new - old + 128`, saturated. Halving is an exact 2 x 2 mean, which loses no one-pixel ball and is
+    an order of magnitude quicker than any other resize.
+    """
+
+    def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int) -> None:
+        self._ale = ale
+        self._screen, self._held = np.zeros((2, *ale.getScreenDims()), np.uint8)
+        kept = self._screen[_rows(crop)]
+        self._kept = kept[: len(kept) // 2 * 2]
+        self._holding = False
+        self.space = Box(0, 255, (len(kept) // 2, 80, stack), np.uint8)
+        self._planes: list[np.ndarray] = []
+
+    def hold(self) -> None:
+        """Remember the screen, so that the next observation is the brighter of it and the one after."""
+        self._ale.getScreenGrayscale(self._held)
+        self._holding = True
+
+    def observe(self, first: bool) -> np.ndarray:
+        height, width, stack = self.space.shape
+        self._ale.getScreenGrayscale(self._screen)
+        if self._holding:
+            np.maximum(self._screen, self._held, out=self._screen)
+            self._holding = False
+        frame = cv2.resize(self._kept, (width, height), interpolation=cv2.INTER_AREA)
+        if first:
+            self._planes = [frame, *[np.full_like(frame, 128)] * (stack - 1)]
+        else:
+            change = cv2.addWeighted(frame, 1, self._planes[0], -1, 128)
+            self._planes = [frame, change, *self._planes[1:]][:stack]
+        return cv2.merge(self._planes).reshape(height, width, stack)
+
+
+class ClassicFrames:
+    """Floats of shape [80, 80, 1], standardised by this game's own running statistics."""
+
+    DECAY = 0.9999
+
+    def __init__(self, ale: ALEInterface, crop: Mapping[str, int]) -> None:
+        from skimage.color import rgb2gray  # slow to import, and only this preset needs it
+
+        self._ale, self._crop, self._to_grey = ale, crop, rgb2gray
+        self.space = Box(-np.inf, np.inf, (80, 80, 1), np.float32)
+        self._mean = self._deviation = 0.0
+        self._count = 0
+
+    def observe(self, first: bool) -> np.ndarray:
+        frame = self._to_grey(self._ale.getScreenRGB()[_rows(self._crop)])
+        frame = cv2.resize(cv2.resize(frame, (80, self._crop["dimension2"])), (80, 80))
+        self._count += 1
+        self._mean += (1 - self.DECAY) * (frame.mean() - self._mean)
+        self._deviation += (1 - self.DECAY) * (frame.std() - self._deviation)
+        bias = 1 - self.DECAY**self._count
+        return ((frame - self._mean / bias) / (self._deviation / bias + 1e-8)).astype(np.float32)[..., None]

@@ -1,0 +1,117 @@
+"""How to build a run's environment, in a form that can be sent to another process."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import FrameStackObservation, TimeLimit
+
+from a3c.config.schema import Settings
+from a3c.envs import ids
+from a3c.envs.atari import AtariGame
+from a3c.envs.spaces import Spaces, describe
+from a3c.errors import UsageError, install_command, suggestion
+
+Env = gymnasium.Env[Any, Any]
+Factory = Callable[..., Env]
+FUNCTION = "function/"  # starts the id of an environment that a user's function builds
+OPEN_ENDED_CAP = 10_000  # steps at which a scored game is cut, if nothing else is known to end it
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: Settings
+    source: ids.AtariId | EnvSpec | Factory
+
+    @classmethod
+    def of(cls, settings: Settings, factory: Factory | None = None) -> Recipe:
+        if factory is not None:
+            return cls(settings, factory)
+        if settings.env.startswith(FUNCTION):
+            raise UsageError(
+                f"This model's environment came from the Python function {settings.env.removeprefix(FUNCTION)}. "
+                "Pass that function again, as a3c.load(file, env=...) or a3c.train(..., resume=...)."
+            )
+        identity = ids.identify(settings.env, settings.gym_packages)
+        atari = ids.atari_id(identity.env) if identity.game else None
+        return cls(settings, atari or gymnasium.spec(identity.env.rpartition(":")[2]))
+
+    def make(self, seed: int | None = None, render_mode: str | None = None) -> Env:
+        """One environment, wrapped as in training. Pass the seed of its first reset, if known."""
+        settings, source, limit = self.settings, self.source, self.settings.max_episode_length
+        arguments = settings.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
+        for package in settings.gym_packages:
+            ids.import_module(package)
+        env: Env
+        if isinstance(source, EnvSpec):
+            env = gymnasium.make(source, max_episode_steps=limit, disable_env_checker=True, **arguments)
+        else:
+            if isinstance(source, ids.AtariId):
+                env = AtariGame(source, settings, seed, render_mode)
+            else:
+                env = source(**settings.env_kwargs)
+            env = TimeLimit(env, limit) if limit else env
+        for entry in settings.env_wrapper:
+            for name, keywords in entry.items():
+                env = _wrapper(name)(env, **keywords)
+        if settings.frame_stack > 1 and not isinstance(source, ids.AtariId):
+            env = FrameStackObservation(env, settings.frame_stack)
+        return env
+
+    def probe(self) -> tuple[Spaces, str]:
+        """Build one environment to learn its spaces, and to refuse a bad one before any worker starts."""
+        try:
+            env = self.make()
+        except UsageError:
+            raise
+        except Exception as error:
+            raise UsageError(self._explain(error)) from error
+        try:
+            spaces = Spaces(describe(env.observation_space, "observation"), describe(env.action_space, "action"))
+            details = f"{env.unwrapped.describe()}, " if isinstance(env.unwrapped, AtariGame) else ""
+            return spaces, details + spaces.summary()
+        finally:
+            env.close()
+
+    def _explain(self, error: Exception) -> str:
+        entry_point = str(getattr(self.source, "entry_point", ""))
+        for extra in ("box2d", "mujoco"):
+            missing = isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError)
+            if missing and entry_point.startswith(f"gymnasium.envs.{extra}"):
+                return f"{self.settings.env} needs {extra}. Run: {install_command(extra)}"
+        cause = str(error).partition(" was raised from the environment creator")[0]
+        return f"Cannot build {self.settings.env}: {type(error).__name__}: {cause}"
+
+    def render_modes(self) -> list[str]:
+        with contextlib.closing(self.make()) as env:
+            return list(env.metadata.get("render_modes", []))
+
+    def step_cap(self, env: Env) -> int:
+        """The most steps that a scored game may take."""
+        if self.settings.max_episode_length:
+            return self.settings.max_episode_length
+        if isinstance(env.unwrapped, AtariGame):
+            return int(env.unwrapped.frame_limit)  # the emulator itself ends the game there, or sooner
+        return _limit_of(env) or OPEN_ENDED_CAP
+
+
+def _limit_of(env: Env) -> int | None:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, TimeLimit):
+            return env._max_episode_steps
+        env = env.env
+    return None
+
+
+def _wrapper(path: str) -> Callable[..., Env]:
+    module_name, _, name = path.rpartition(".")
+    module = ids.import_module(module_name)
+    found = getattr(module, name, None)
+    if not callable(found):
+        raise UsageError(f"{module_name} has no wrapper {name}.{suggestion(name, dir(module))}")
+    return found  # type: ignore[no-any-return]

@@ -1,0 +1,50 @@
+"""The errors that users meet, and the helpers that word them."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import signal
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class UsageError(ValueError):
+    """A mistake in the call or its files. Commands print it and exit with status 2."""
+
+
+class RunError(RuntimeError):
+    """A run that started and then failed. Commands print it and exit with status 1."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal ended the work. Commands exit with status 128 plus its number."""
+
+    def __init__(self, signal_number: int = signal.SIGINT) -> None:
+        super().__init__()
+        self.signal_number = signal_number
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence naming the choice nearest to `word`, or nothing if none is near."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = difflib.get_close_matches(word.lower()[:100], by_lower, n=1)
+    return f" Did you mean {by_lower[near[0]]}?" if near else ""
+
+
+def brief(value: object) -> str:
+    """A user's value, short enough to quote in a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def install_command(extra: str) -> str:
+    return f'pip install ".[{extra}]" (in the a3c source folder)'
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional package, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(f"This needs {module} ({error}). Run: {install_command(extra)}") from None

@@ -1,0 +1,75 @@
+"""Train an agent.
+
+  python -m a3c.main --env MsPacman-v5 --workers 8
+  python -m a3c.main --env CartPole-v1 --time 1m
+  python -m a3c.main --resume
+
+Settings are layered: defaults, the shipped files, --settings, then flags.
+Some environments have their own defaults: --dry-run shows what a run would use.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import shlex
+import sys
+from pathlib import Path
+
+from a3c.config.files import to_yaml
+from a3c.config.flags import add_settings_flags, given_settings
+from a3c.console import Parser, emit, emit_json, run_command
+from a3c.errors import Interrupted
+from a3c.runtime import launcher
+from a3c.runtime.signals import StopRequest
+
+
+def _parser() -> Parser:
+    parser = Parser("main", __doc__)
+    add_settings_flags(parser)
+    add = parser.add_argument_group("Runs").add_argument
+    add("--run", metavar="NAME", help="default: the environment's name and the next free number")
+    add("--resume", metavar="RUN", nargs="?", const=True, default=False, help="continue a run (default: the newest)")
+    add("-i", "--load", metavar="FILE", type=Path, help="start a new run from these weights")
+    add("--log-dir", metavar="DIR", type=Path, default=Path("logs"), help="default: logs")
+    add("--model-dir", metavar="DIR", type=Path, default=Path("modeldata"), help="default: modeldata")
+    add = parser.add_argument_group("Output").add_argument
+    add("--dry-run", action="store_true", help="print the settings as YAML for --settings, and exit")
+    add("--json", action="store_true", help="print a summary as the last line of standard output")
+    return parser
+
+
+def main() -> None:
+    with StopRequest(owns_process=True).listening() as stop:
+        arguments = _parser().parse(None)
+        flags = given_settings(arguments)
+        if flags.get("workers") != 0 and not arguments.dry_run:
+            launcher.warm_up(flags.get("start_method"))
+
+        from a3c.runtime import plan, supervisor  # torch: only now, so that --help and mistakes answer at once
+
+        request = plan.Request(
+            flags,
+            settings_file=arguments.settings,
+            crop_file=arguments.env_config,
+            run=arguments.run,
+            resume=arguments.resume,
+            load=arguments.load,
+            log_dir=arguments.log_dir,
+            model_dir=arguments.model_dir,
+            command=shlex.join(["python", "-m", "a3c.main", *sys.argv[1:]]),
+        )
+        if arguments.dry_run:
+            with contextlib.ExitStack() as held:
+                settings = dataclasses.asdict(plan.make_plan(request, held).settings)
+            emit_json(settings) if arguments.json else emit(to_yaml(settings).rstrip())
+            return
+        result = supervisor.train(request, stop)
+        if arguments.json:
+            emit_json(dataclasses.asdict(result))
+        if stop.signal_number:
+            raise Interrupted(stop.signal_number)
+
+
+if __name__ == "__main__":
+    run_command(main)

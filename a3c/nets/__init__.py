@@ -1,0 +1,1 @@
+"""Networks: encoders, recurrent cores, action distributions and policies."""

@@ -1,0 +1,106 @@
+"""Action distributions. Each is a view of `parameters` [..., P], over actions [..., components]."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class Distribution(Protocol):
+    parameters: Tensor
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        """Temperature 0 gives `mode`, and 1 the distribution itself."""
+
+    def mode(self) -> Tensor: ...
+
+    def log_probability(self, actions: Tensor) -> Tensor: ...
+
+    def entropy(self) -> Tensor: ...
+
+
+class Categorical:
+    """Independent choices: component i takes one of `sizes[i]` values. The parameters are logits."""
+
+    def __init__(self, parameters: Tensor, sizes: list[int]) -> None:
+        self.parameters, self._sizes = parameters, sizes
+
+    def _logs(self) -> list[Tensor]:
+        return [logits.log_softmax(-1) for logits in self.parameters.split(self._sizes, -1)]
+
+    def _largest(self, scores: Tensor) -> Tensor:
+        return torch.stack([part.argmax(-1) for part in scores.split(self._sizes, -1)], -1)
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        logits = self.parameters.detach().numpy()  # the largest logit plus Gumbel noise is a draw from the softmax
+        return self._largest(torch.from_numpy(logits + temperature * rng.gumbel(size=logits.shape))).numpy()
+
+    def mode(self) -> Tensor:
+        return self._largest(self.parameters)
+
+    def probabilities(self) -> Tensor:
+        return torch.cat(self._logs(), -1).exp()
+
+    def log_probability(self, actions: Tensor) -> Tensor:
+        chosen = [logs.gather(-1, actions[..., i, None]) for i, logs in enumerate(self._logs())]
+        return torch.cat(chosen, -1).sum(-1)
+
+    def entropy(self) -> Tensor:
+        logs = torch.cat(self._logs(), -1)
+        return -(logs.exp() * logs).sum(-1)
+
+
+class Gaussian:
+    """Means, then log deviations. A draw may pass -1..1; it is clipped on its way to the environment."""
+
+    def __init__(self, parameters: Tensor) -> None:
+        self.parameters = parameters
+        self._mean, self._log_deviation = parameters.chunk(2, -1)
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        noise = temperature * rng.standard_normal(self._mean.shape, np.float32)
+        return np.asarray(self._mean.detach().numpy() + np.exp(self._log_deviation.detach().numpy()) * noise)
+
+    def mode(self) -> Tensor:
+        return self._mean
+
+    def log_probability(self, actions: Tensor) -> Tensor:
+        distance = (actions - self._mean) * (-self._log_deviation).exp()
+        return -(0.5 * distance**2 + self._log_deviation + 0.5 * math.log(2 * math.pi)).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self._log_deviation + 0.5 * math.log(2 * math.pi * math.e)).sum(-1)
+
+
+class Beta:
+    """A Beta distribution stretched over -1..1. Both concentrations stay above 1, so it has one peak."""
+
+    def __init__(self, parameters: Tensor) -> None:
+        self.parameters = parameters
+        self._alpha, self._beta = (F.softplus(parameters) + 1).chunk(2, -1)
+
+    def _unit(self) -> torch.distributions.Beta:
+        return torch.distributions.Beta(self._alpha, self._beta, validate_args=False)
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        if temperature == 0:
+            return self.mode().detach().numpy()
+        sharpened = (torch.stack((self._alpha, self._beta)).detach().nan_to_num(1.0) - 1) / temperature + 1
+        alpha, beta = sharpened.numpy()
+        return (2 * rng.beta(alpha, beta) - 1).astype(np.float32)
+
+    def mode(self) -> Tensor:
+        return (self._alpha - self._beta) / (self._alpha + self._beta - 2 + 1e-6)
+
+    def log_probability(self, actions: Tensor) -> Tensor:
+        logs: Tensor = self._unit().log_prob(((actions + 1) / 2).clamp(1e-6, 1 - 1e-6))
+        return (logs - math.log(2)).sum(-1)
+
+    def entropy(self) -> Tensor:
+        entropies: Tensor = self._unit().entropy()
+        return (entropies + math.log(2)).sum(-1)

@@ -1,0 +1,126 @@
+"""Encoders: each turns one part of N observations into features [N, size]."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from a3c.config.schema import Settings
+from a3c.errors import UsageError
+from a3c.nets.moments import Moments
+
+ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "elu": F.elu}
+
+
+class Encoder(nn.Module):
+    size: int  # of its output
+    footprint: int  # floats that one observation keeps alive until the backward pass
+
+    def observe(self, observations: Tensor) -> None:
+        """Update the input statistics from a rollout's observations [T, B, ...]."""
+
+
+def _dense(inputs: int, sizes: list[int]) -> nn.ModuleList:
+    return nn.ModuleList(nn.Linear(before, after) for before, after in zip([inputs, *sizes], sizes, strict=False))
+
+
+class VectorEncoder(Encoder):
+    def __init__(self, length: int, settings: Settings) -> None:
+        super().__init__()
+        self.moments = Moments((length,)) if settings.normalize_observations else None
+        self.dense = _dense(length, settings.net_arch)
+        self.activation = ACTIVATIONS[settings.activation]
+        self.size = [length, *settings.net_arch][-1]
+        self.footprint = length + sum(settings.net_arch)
+
+    def observe(self, observations: Tensor) -> None:
+        if self.moments is not None:
+            self.moments.observe(observations.flatten(0, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.moments is not None:
+            x = ((x - self.moments.mean) / self.moments.deviation()).clamp(-10, 10)
+        for layer in self.dense:
+            x = self.activation(layer(x))
+        return x
+
+
+def covering_padding(length: int, kernel: int, stride: int) -> int:
+    """The least padding with which a convolution sees every pixel.
+
+    Without it a stride that does not fit drops the last rows, and with them Breakout's paddle.
+    """
+    if length < kernel:
+        return math.ceil((kernel - length) / 2)
+    for padding in range(kernel):
+        unseen = (length + 2 * padding - kernel) % stride
+        if unseen <= padding:
+            return padding
+    return 0  # a kernel smaller than its stride skips pixels by design
+
+
+class ImageEncoder(Encoder):
+    """Convolutions, then dense layers, over [N, height, width, channels]. The last layer is normalised."""
+
+    def __init__(self, shape: tuple[int, ...], settings: Settings) -> None:
+        super().__init__()
+        height, width, channels = shape
+        self.moments = Moments(shape, variance=32.0**2, memory=1000) if settings.normalize_observations else None
+        self.convolutions = nn.ModuleList()
+        self.footprint = math.prod(shape) + sum(settings.net_arch)
+        for filters, kernel, stride in settings.conv_layers:
+            rows, columns = (covering_padding(side, kernel, stride) for side in (height, width))
+            self.convolutions.append(nn.Conv2d(channels, filters, kernel, stride, (rows, columns)))
+            height, width = (height + 2 * rows - kernel) // stride + 1, (width + 2 * columns - kernel) // stride + 1
+            channels = filters
+            self.footprint += height * width * channels
+        self.dense = _dense(height * width * channels, settings.net_arch)
+        self.size = [height * width * channels, *settings.net_arch][-1]
+        self.norm = nn.LayerNorm(self.size)
+        self.activation = ACTIVATIONS[settings.activation]
+
+    def observe(self, observations: Tensor) -> None:
+        if self.moments is not None:
+            self.moments.observe(observations[-1])  # one frame of each environment says enough
+
+    def forward(self, images: Tensor) -> Tensor:
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+        x = images.to(dtype)
+        if self.moments is not None:
+            # Less the mean picture, only what moves is left. One scale for all pixels keeps still ones quiet.
+            scale = 1 / (4 * self.moments.variance.mean().sqrt() + 1e-3)
+            x = (x - self.moments.mean.to(dtype)) * scale
+        elif images.dtype == torch.uint8:
+            x = x / 255
+        x = x.permute(0, 3, 1, 2)  # no copy: the convolutions run channels-last
+        for layer in self.convolutions:
+            x = self.activation(layer(x))
+        x = x.permute(0, 2, 3, 1).flatten(1)
+        for index, layer in enumerate(self.dense):
+            x = layer(self.activation(x) if index else x)
+        return self.activation(self.norm(x.float()))
+
+
+class ClassicEncoder(Encoder):
+    """Four convolutions, each with max-pooling, over one 80 x 80 frame."""
+
+    size = 1024
+    footprint = 2 * (32 * 80 * 80 + 32 * 38 * 38 + 64 * 18 * 18 + 64 * 9 * 9)
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        if shape != (80, 80, 1):
+            raise UsageError(f"The classic network reads 80 x 80 x 1 frames, and a wrapper made them {shape}.")
+        self.conv1 = nn.Conv2d(1, 32, 5, padding=2)
+        self.conv2 = nn.Conv2d(32, 32, 5, padding=1)
+        self.conv3 = nn.Conv2d(32, 64, 4, padding=1)
+        self.conv4 = nn.Conv2d(64, 64, 3, padding=1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = images.permute(0, 3, 1, 2)
+        for layer in (self.conv1, self.conv2, self.conv3, self.conv4):
+            x = F.relu(F.max_pool2d(layer(x), 2))
+        return x.float().flatten(1)

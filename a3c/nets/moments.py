@@ -1,0 +1,40 @@
+"""Running statistics, kept as buffers so that they are shared and saved with the weights."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+
+class Moments(nn.Module):
+    """The mean and variance of all batches so far, and of the last `memory` or so once there are more.
+
+    Every update is a weighted average of finite values, so two processes that race lose a batch at worst.
+    """
+
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(
+        self, shape: tuple[int, ...] = (), *, variance: float = 1.0, prior: int = 0, memory: int = 10_000
+    ) -> None:
+        """`prior` is how many batches the starting values count for."""
+        super().__init__()
+        self._least_weight = 1 / memory
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("variance", torch.full(shape, variance))
+        self.register_buffer("count", torch.full((), float(prior)))
+
+    def observe(self, batch: Tensor) -> None:
+        """Take in a batch of shape [N, *shape]."""
+        batch = batch.float()
+        self.count += 1
+        weight = max(1 / self.count.item(), self._least_weight)
+        mean = batch.mean(0)
+        variance = (batch - mean).square_().mean(0)
+        self.variance.lerp_(variance + (1 - weight) * (mean - self.mean) ** 2, weight)
+        self.mean.lerp_(mean, weight)
+
+    def deviation(self) -> Tensor:
+        return (self.variance + 1e-8).sqrt()

@@ -1,0 +1,107 @@
+"""Watch or score a trained agent.
+
+  python -m a3c.play --render
+  python -m a3c.play Pong-v5_1 --episodes 30
+  python -m a3c.play model.pt --video game.mp4
+
+With no run or file it takes the newest run's best model (of --env, if given), else a shipped agent.
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import secrets
+import statistics
+from pathlib import Path
+from typing import Any
+
+from a3c.config import values
+from a3c.config.flags import given_settings
+from a3c.config.schema import MAX_STEPS, parse_value
+from a3c.console import Parser, emit_json, run_command, say
+
+EPISODES = 10
+
+
+def _parser() -> Parser:
+    parser = Parser("play", __doc__, "[RUN | FILE] [options]")
+    parser.set_defaults(hyperparams=[])
+    absent = argparse.SUPPRESS
+    add = parser.add_argument_group("Which model").add_argument
+    add("model", nargs="?", metavar="RUN | FILE", help="a run's name, a checkpoint, or a classic .dat file")
+    add("--last", action="store_true", help="the run's last weights, not its best")
+    add("--pretrained", action="store_true", help="the shipped agent, even if you have runs")
+    add("--model-dir", metavar="DIR", type=Path, default=Path("modeldata"), help="default: modeldata")
+    add = parser.add_argument_group("Environment").add_argument
+    add("--env", metavar="ID", default=absent, help="default: the model's own; a .dat file needs it")
+    add("--env-kwargs", metavar="KEY:VALUE", nargs="+", action="extend", default=absent, help="change its arguments")
+    add("--gym-packages", metavar="MODULE", nargs="+", action="extend", default=absent, help="modules that you trust")
+    add("--env-config", metavar="FILE", help="the crop table that a .dat file was trained with")
+    add("--max-episode-length", metavar="N", default=absent, help="default: as in training")
+    group = parser.add_argument_group("Playing")
+    group.add_argument("--episodes", metavar="N", help=f"whole games (default: {EPISODES}; 1 with --render or --video)")
+    group.add_argument("-n", "--steps", dest="limit", metavar="STEPS", help="stop after this many steps")
+    group.add_argument("--seed", metavar="N", default=absent, help="default: random, printed")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--deterministic", dest="temperature", action="store_const", const=0.0, help="always the likeliest action")
+    add("--stochastic", dest="temperature", action="store_const", const=1.0, help="sample as in training")
+    add = parser.add_argument_group("Output").add_argument
+    add("--render", action="store_true", help="a window at real game speed; Esc or Q closes it")
+    add("--video", metavar="FILE", type=Path, help="write an .mp4 or a .gif; needs no display")
+    add("--json", action="store_true", help="print the scores as the last line of standard output")
+    return parser
+
+
+def main() -> None:
+    arguments = _parser().parse(None)
+    flags = given_settings(arguments)
+    seed = flags.pop("seed", None)
+    seed = secrets.randbelow(2**31) if seed is None else seed
+    limit = arguments.limit and parse_value("steps", values.count(1, MAX_STEPS), arguments.limit)
+    episodes = limit or (1 if arguments.render or arguments.video else EPISODES)
+    if arguments.episodes is not None:
+        episodes = parse_value("episodes", values.count(1, 10**6), arguments.episodes)
+
+    from a3c.runs import catalogue, models  # torch: only now, so that --help and mistakes answer at once
+    from a3c.viewing.player import Screen, play
+
+    env = flags.get("env")
+    path, which = catalogue.choose(
+        arguments.model, arguments.model_dir, env=env, last=arguments.last, pretrained=arguments.pretrained
+    )
+    checkpoint = models.open_model(path, env, arguments.env_config)
+    models.check_imports(checkpoint, path, arguments.model_dir, flags)
+    recipe, spaces = models.recipe_for(checkpoint, path, flags)
+    temperature = checkpoint.settings.eval_temperature if arguments.temperature is None else arguments.temperature
+
+    games = []
+    with contextlib.ExitStack() as held:
+        screens: list[Screen] = []
+        if arguments.render:
+            from a3c.viewing.window import Window
+
+            screens.append(held.enter_context(contextlib.closing(Window(f"a3c: {recipe.settings.env}"))))
+        if arguments.video:
+            from a3c.viewing.video import Video
+
+            screens.append(held.enter_context(contextlib.closing(Video(arguments.video))))
+        say(f"Playing {which} ({path}) on {recipe.settings.env}, seed {seed}, temperature {temperature:g}")
+        policy = models.restore_policy(checkpoint)
+        for game in play(policy, recipe, spaces, episodes, seed, temperature, limit, screens):
+            games.append(game)
+            say(f"Game {len(games)}: {game.score:g} in {game.length:,} steps" + (", cut short" * game.truncated))
+
+    returns = [game.score for game in games]
+    summary: dict[str, Any] = {"env": recipe.settings.env, "model": path, "seed": seed}
+    summary |= {"mean": statistics.fmean(returns), "std": statistics.pstdev(returns), "returns": returns}
+    summary |= {"lengths": [game.length for game in games], "truncated": [game.truncated for game in games]}
+    say(f"Mean {summary['mean']:,.2f}, deviation {summary['std']:,.2f}, over {len(games)} game{'s' * (len(games) > 1)}")
+    if arguments.video:
+        say(f"Wrote {arguments.video}")
+    if arguments.json:
+        emit_json(summary)
+
+
+if __name__ == "__main__":
+    run_command(main)

@@ -1,0 +1,53 @@
+"""Writing a file so that a crash at any moment leaves the old one or the new one, whole."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from a3c.errors import UsageError
+
+
+@contextlib.contextmanager
+def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[Path]:
+    """Yields a temporary name. If the block ends well, that file is flushed to disk and renamed to `path`."""
+    temporary = path.with_name(f".{path.name}.partial")
+    try:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        if keep_old_as and path.exists():
+            keep_old_as.unlink(missing_ok=True)
+            try:
+                os.link(path, keep_old_as)
+            except OSError:  # a file system without hard links
+                path.replace(keep_old_as)
+        temporary.replace(path)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+    with contextlib.suppress(OSError):  # not every system can open or flush a folder
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def write_atomically(path: Path, data: bytes | memoryview, keep_old_as: Path | None = None) -> None:
+    with replacing(path, keep_old_as) as temporary:
+        temporary.write_bytes(data)
+
+
+def check_output(path: Path) -> None:
+    """Make the folder of a file that we are asked to write, or refuse before the work is done."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.is_dir():
+            raise UsageError(f"Cannot write {path}: it is a folder.")
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

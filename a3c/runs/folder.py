@@ -1,0 +1,168 @@
+"""A run's two folders: claiming a name, finding a run again, and keeping a second trainer out."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import platform
+import re
+import secrets
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+import a3c
+from a3c.config.files import read_mapping, to_yaml
+from a3c.config.layers import SETTINGS_VERSION
+from a3c.config.schema import Settings
+from a3c.errors import UsageError, suggestion
+from a3c.runs.atomic import write_atomically
+
+VERSION = 1  # of the folder's layout, kept in run.json
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    name: str
+    logs: Path
+    models: Path
+
+    @classmethod
+    def at(cls, name: str, log_dir: Path, model_dir: Path) -> RunFolder:
+        return cls(name, log_dir / name, model_dir / name)
+
+    @property
+    def best(self) -> Path:
+        return self.models / "best.pt"
+
+    @property
+    def last(self) -> Path:
+        return self.models / "last.pt"
+
+    @property
+    def previous(self) -> Path:
+        return self.models / "previous.pt"
+
+    @property
+    def events(self) -> Path:
+        return self.logs / "events.jsonl"
+
+    def numbered(self, steps: int) -> Path:
+        return self.models / f"step_{steps}.pt"
+
+    def recorded_settings(self) -> dict[str, object]:
+        """What settings.yml says, or nothing if it is gone or unreadable."""
+        try:
+            return read_mapping(self.logs / "settings.yml")
+        except UsageError:
+            return {}
+
+    def record_settings(self, settings: Settings, command: str) -> None:
+        versions = {"a3c": a3c.__version__, "python": platform.python_version()}
+        versions |= {name: metadata.version(name) for name in ("torch", "gymnasium", "ale-py", "numpy")}
+        earlier = self.recorded_settings().get("about")
+        commands = [*(earlier.get("commands", []) if isinstance(earlier, dict) else [])[-99:], command]
+        about = {"format": SETTINGS_VERSION, "commands": commands, "versions": versions}
+        write_atomically(self.logs / "settings.yml", to_yaml(dataclasses.asdict(settings) | {"about": about}).encode())
+
+    def ensure_id(self) -> str:
+        """The run's random id. Its checkpoints carry it, which tells them from files that came from elsewhere."""
+        run_id = recorded_id(self.models)
+        if run_id is None:
+            run_id = secrets.token_hex(16)
+            write_atomically(self.models / "run.json", json.dumps({"format": VERSION, "id": run_id}).encode())
+        return run_id
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the run. The system drops the lock when this process ends, however it ends."""
+        lock = FileLock(self.models / ".lock", timeout=0)
+        with writing(self.models):
+            try:
+                lock.acquire()
+            except Timeout:
+                raise UsageError(f"The run {self.name} is still running. Stop it before you resume it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def recorded_id(models: Path) -> str | None:
+    try:
+        return str(json.loads((models / "run.json").read_bytes())["id"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+@contextlib.contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turn a failure to write into a refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            f"Cannot write in {folder}: {error.strerror}. A run needs writable folders with free space: "
+            "choose others with --log-dir and --model-dir."
+        ) from None
+
+
+def ensure_writable(*folders: Path) -> None:
+    for folder in folders:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+
+
+def _claim(run: RunFolder) -> bool:
+    """Making a folder is atomic, so of several claimants exactly one wins."""
+    made: list[Path] = []
+    for folder in dict.fromkeys((run.logs.resolve(), run.models.resolve())):
+        with writing(folder.parent):
+            try:
+                folder.mkdir()
+            except FileExistsError:
+                for ours in made:
+                    ours.rmdir()
+                return False
+        made.append(folder)
+    return True
+
+
+def claim(name: str | None, stem: str, log_dir: Path, model_dir: Path) -> RunFolder:
+    """New folders called `name`, or else `stem` and the next free number."""
+    ensure_writable(log_dir, model_dir)
+    if name is not None:
+        run = RunFolder.at(name, log_dir, model_dir)
+        if not _claim(run):
+            raise UsageError(f"The run {name} exists. Continue it with --resume {name}, or choose another name.")
+        return run
+    pattern = re.compile(re.escape(stem) + r"_(\d+)")
+    taken = (pattern.fullmatch(entry.name) for folder in (log_dir, model_dir) for entry in folder.iterdir())
+    start = 1 + max((int(match[1]) for match in taken if match), default=0)
+    return next(filter(_claim, (RunFolder.at(f"{stem}_{n}", log_dir, model_dir) for n in itertools.count(start))))
+
+
+def newest_first(parent: Path, pattern: str = "*.pt") -> list[Path]:
+    """The run folders under `parent` that hold such a file, by when one was last written."""
+    written: dict[Path, float] = {}
+    for file in parent.glob(f"*/{pattern}"):
+        with contextlib.suppress(OSError):
+            written[file.parent] = max(written.get(file.parent, 0), file.stat().st_mtime)
+    return sorted((folder for folder in written if folder.name != "pretrained"), key=lambda f: -written[f])
+
+
+def find(name: str | None, parent: Path, pattern: str = "*.pt") -> Path:
+    """The folder of the named run under `parent`, or of the newest. A path to a run's folder names it too."""
+    folders = newest_first(parent, pattern)
+    for folder in folders:
+        if name is None or name == folder.name or (Path(name).name == folder.name and Path(name).is_dir()):
+            return folder
+    hint = suggestion(name, [folder.name for folder in folders]) if name else ""
+    raise UsageError(f"There is no run {name + ' ' if name else ''}in {parent}.{hint}")

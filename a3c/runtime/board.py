@@ -1,0 +1,74 @@
+"""Counters and flags in shared memory. Each has one writer and no lock, so a killed process leaves nothing stuck."""
+
+from __future__ import annotations
+
+import enum
+import time
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from a3c.config.schema import Settings
+
+TURN_LAPSES = 2.0  # seconds of silence after which the others no longer wait behind a worker
+
+
+class Phase(enum.IntEnum):
+    STARTING = 0
+    TRAINING = 1
+    DRAINING = 2  # workers end
+    SCORING = 3  # the test process scores the final weights, then ends
+    STOPPED = 4
+
+
+class Board:
+    """The supervisor writes the first row. Each worker has a row, and the test process has the last."""
+
+    def __init__(self, cells: Tensor) -> None:
+        self._head, self._rows = cells.numpy()[0], cells.numpy()[1:]
+        self._steps, self.beats, self._tickets = self._rows.T
+
+    @staticmethod
+    def cells(workers: int, steps: int, seconds: float) -> Tensor:
+        cells = torch.zeros(workers + 2, 3, dtype=torch.float64)
+        cells[0, 1], cells[0, 2] = steps, seconds
+        return cells
+
+    @property
+    def phase(self) -> Phase:
+        return Phase(int(self._head[0]))
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self._head[0] = phase
+
+    @property
+    def steps(self) -> int:
+        return int(self._head[1] + self._steps.sum())
+
+    @property
+    def seconds(self) -> float:
+        return float(self._head[2])
+
+    def add_seconds(self, seconds: float) -> None:
+        self._head[2] += seconds
+
+    def add_steps(self, row: int, steps: int) -> None:
+        self._steps[row] += steps
+
+    def progress(self, settings: Settings) -> float:
+        """The share that is spent of whichever budget runs out first."""
+        return max(self.steps / (settings.steps or np.inf), self.seconds / (settings.time or np.inf))
+
+    def beat(self, row: int) -> None:
+        self.beats[row] = time.monotonic()
+
+    def join_queue(self, row: int) -> None:
+        """Go to the back of the queue for a core."""
+        self._tickets[row] = time.monotonic()
+
+    def ahead_of(self, row: int) -> int:
+        """How many live workers are running, or have waited longer."""
+        live = self.beats > time.monotonic() - TURN_LAPSES
+        return int((live & (self._tickets > 0) & (self._tickets < self._tickets[row])).sum())

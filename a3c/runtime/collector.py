@@ -1,0 +1,110 @@
+"""Acting: plays a batch of environments for one rollout."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from a3c.algos.contracts import NotFinite, Rollout, Store
+from a3c.config.schema import Settings
+from a3c.envs.batch import EnvBatch, Game, Observations
+from a3c.nets.policy import Policy
+from a3c.runtime.machine import has_bfloat16
+
+REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "none": lambda rewards: rewards,
+    "clip": lambda rewards: rewards.clip(-1, 1),
+    "sqrt": lambda rewards: np.sign(rewards) * np.sqrt(np.abs(rewards)),
+}
+
+
+class Collector:
+    def __init__(
+        self, envs: EnvBatch, policy: Policy, settings: Settings, rng: np.random.Generator, beat: Callable[[], None]
+    ) -> None:
+        self._envs, self._policy, self._settings, self._rng, self._beat = envs, policy, settings, rng, beat
+        self._bfloat16 = settings.precision == "bfloat16" or (settings.precision == "auto" and has_bfloat16())
+        self._fault: str | None = None
+        self._observations = self._tensors(envs.observations())
+        self._state = policy.initial_state(len(envs.envs))
+        self._first = torch.ones(1, len(envs.envs), dtype=torch.bool)
+        self._returns = np.zeros(len(envs.envs))  # discounted, so far in each episode
+        self.games: list[Game] = []  # finished ones, for the caller to take
+
+    def _finite(self, array: np.ndarray, source: str) -> np.ndarray:
+        """Zeros in place of NaNs, so that the memory and the next action stay valid. The rollout is then dropped."""
+        if array.dtype.kind != "f" or np.isfinite(array).all():
+            return array
+        self._fault = self._fault or source
+        return np.nan_to_num(array, posinf=0, neginf=0)
+
+    def _tensors(self, observations: Observations) -> tuple[Tensor, ...]:
+        return tuple(torch.from_numpy(self._finite(part, "observation")[None]) for part in observations)
+
+    def _value(self, observations: tuple[Tensor, ...], state: Tensor, first: Tensor) -> np.ndarray:
+        with torch.no_grad():
+            value: Tensor = self._policy(observations, state, first)[1]
+        return value[0].numpy()
+
+    def collect(self, store: Store) -> Rollout:
+        """Raises NotFinite, after playing all its steps, if a NaN or an infinity came up."""
+        shape = (self._settings.num_steps, len(self._envs.envs))
+        rewards, cut_values, ended = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
+        observations, firsts, actions, parameters, values = [], [], [], [], []
+        start = state = self._state
+
+        with self._policy.encoders_in_bfloat16() if self._bfloat16 else contextlib.nullcontext():
+            for t in range(shape[0]):
+                distribution, value, state = self._policy(self._observations, state, self._first)
+                action = self._finite(distribution.sample(self._rng)[0], "action")
+                step = self._envs.step(action)
+                if step.cut:
+                    last = self._tensors(step.last_observations)
+                    cut_values[t, step.cut] = self._value(last, state[step.cut], torch.zeros(1, len(step.cut)) > 0)
+
+                observations.append(self._observations)
+                firsts.append(self._first)
+                actions.append(action)
+                parameters.append(distribution.parameters)
+                values.append(value)
+                rewards[t], ended[t] = step.rewards, step.ended
+                self.games += step.games
+                self._observations, self._first = self._tensors(step.observations), torch.from_numpy(step.ended[None])
+                self._beat()
+            final_value = self._value(self._observations, state, self._first)
+
+        self._state = state.detach()
+        rewards = self._finite(rewards, "reward")
+        fault, self._fault = self._fault, None
+        if fault or not self._state.isfinite().all():
+            self._state = self._state.nan_to_num(0, 0, 0)
+            raise NotFinite(fault or "memory")
+        return Rollout(
+            observations=tuple(torch.cat(part) for part in zip(*observations, strict=True)),
+            state=start,
+            first=torch.cat(firsts),
+            actions=torch.from_numpy(np.stack(actions)),
+            rewards=self._shaped(rewards, ended, store),
+            ended=ended,
+            cut_values=cut_values,
+            final_value=final_value,
+            distribution=self._policy.distribution(torch.cat(parameters)),
+            values=torch.cat(values),
+        )
+
+    def _shaped(self, rewards: np.ndarray, ended: np.ndarray, store: Store) -> np.ndarray:
+        """Transform the rewards and, if asked, scale them so that discounted returns have deviation 1."""
+        rewards = REWARD_TRANSFORMS[self._settings.reward_transform](rewards)
+        if not self._settings.normalize_rewards:
+            return rewards
+        returns, running = np.empty_like(rewards), self._returns
+        for t in range(len(rewards)):
+            returns[t] = running * self._settings.gamma + rewards[t]
+            running = returns[t] * ~ended[t]
+        store.observe(self._policy.return_moments, torch.from_numpy(returns.ravel()))
+        self._returns = running  # only now, so that an overflow is not carried on
+        return (rewards / self._policy.return_moments.deviation().item()).clip(-10, 10)

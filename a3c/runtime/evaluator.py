@@ -1,0 +1,111 @@
+"""The test process: copies the weights, plays whole games, and saves that copy if it is the best so far."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import statistics
+import time
+from collections.abc import Callable
+
+from a3c.envs.batch import EnvBatch, Game
+from a3c.envs.recipe import Recipe
+from a3c.errors import UsageError
+from a3c.nets.policy import Policy
+from a3c.runs import checkpoint as checkpoints
+from a3c.runs.checkpoint import Checkpoint
+from a3c.runtime.board import Board, Phase
+from a3c.runtime.games import play_games
+from a3c.runtime.job import Job, Send, seeded
+from a3c.runtime.store import copied
+
+CPU_SHARE = 0.05
+LEAST_PAUSE = 1.0  # seconds of training between evaluations
+MOST_ENVS = 16
+
+
+class Evaluator:
+    def __init__(self, job: Job, recipe: Recipe, row: int, seed: int, send: Send) -> None:
+        self._job, self._settings, self._row, self._send = job, job.settings, row, send
+        self._board = Board(job.board_cells)
+        self._policy = Policy(job.settings, job.spaces)
+        self._rng, seeds = seeded(seed, min(job.settings.eval_episodes, MOST_ENVS))
+        self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, capped=True)
+        self._unsaved: Checkpoint | None = None
+        # The file, not a message, is the truth: a test process may have died between saving and reporting.
+        self._best = -math.inf
+        with contextlib.suppress(UsageError):
+            score = checkpoints.load(job.best_path).score
+            self._best = self._best if score is None else score
+
+    def _beat(self) -> None:
+        self._board.beat(self._row)
+
+    def evaluate(self, go_on: Callable[[], bool]) -> int:
+        """Score the present weights, unless `go_on` turns false. Returns the steps played."""
+        settings, steps, seconds = self._settings, self._board.steps, self._board.seconds
+        weights, running = (copied(group) for group in self._job.model.named()[:2])
+        self._policy.load_state_dict(weights | running)
+        games: list[Game] = []
+        self.envs.restart()
+        for finished in play_games(
+            self._policy, self.envs, settings.eval_episodes, settings.eval_temperature, self._rng
+        ):
+            games += finished
+            self._beat()
+            if not go_on():
+                return 0
+
+        returns = [game.score for game in games]
+        if not all(map(math.isfinite, returns)):
+            self._send({"kind": "warning", "text": "An evaluation met a NaN or infinite reward, and does not count."})
+            return sum(game.length for game in games)
+        mean, level = statistics.fmean(returns), settings.save_score_level
+        is_best = mean >= self._best and (level is None or mean >= level)
+        if is_best:
+            self._best = mean
+            self._unsaved = Checkpoint(
+                settings, self._job.spaces, weights, running, steps, seconds, mean, mean, self._job.run_id
+            )
+        saved = self._save()
+        self._send(
+            {
+                "kind": "eval",
+                "steps": steps,
+                "mean": mean,
+                "returns": returns,
+                "lengths": [game.length for game in games],
+                "truncated": [game.truncated for game in games],
+                "saved": is_best and saved,
+            }
+        )
+        return sum(game.length for game in games)
+
+    def _save(self) -> bool:
+        """A best model that cannot be written is kept, and tried again after each evaluation."""
+        if self._unsaved is not None and self._unsaved.is_finite():
+            try:
+                checkpoints.save(self._unsaved, self._job.best_path)
+                self._unsaved = None
+            except OSError as error:
+                self._send({"kind": "warning", "text": f"Cannot save {self._job.best_path}: {error.strerror}."})
+        return self._unsaved is None
+
+    def next_due(self, steps: int) -> int:
+        """With `eval_freq`, the first multiple of it after `steps`."""
+        every = self._settings.eval_freq or 1
+        return (steps // every + 1) * every
+
+    def run(self) -> None:
+        board, busy_cores = self._board, min(self._job.workers, self._job.cores)
+        due_steps, due_seconds = self.next_due(board.steps), board.seconds + LEAST_PAUSE
+        while board.phase < Phase.SCORING:
+            self._beat()
+            timely = self._settings.eval_freq or board.seconds >= due_seconds
+            if board.phase != Phase.TRAINING or board.steps < due_steps or not timely:
+                time.sleep(0.05)
+                continue
+            due_steps, began, used = self.next_due(board.steps), board.seconds, time.process_time()
+            self.evaluate(lambda: board.phase == Phase.TRAINING)
+            due_seconds = began + max(LEAST_PAUSE, (time.process_time() - used) / (CPU_SHARE * busy_cores))
+        self.evaluate(lambda: board.phase == Phase.SCORING)

@@ -1,0 +1,62 @@
+"""Starting Python processes safely: from a command, a script without a main guard, or a notebook."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import sys
+import types
+from collections.abc import Callable, Iterator
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from a3c.runtime.signals import held_back
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def default_method() -> str:
+    return "forkserver" if sys.platform == "linux" else "spawn"
+
+
+@contextlib.contextmanager
+def _clean_start() -> Iterator[None]:
+    """Children get one thread each, and do not run the user's script again: they are shown an empty `__main__`."""
+    if os.name == "posix":
+        from multiprocessing import resource_tracker
+
+        with held_back():
+            resource_tracker.ensure_running()  # first, as starting it lets signals through again
+    main, variables = sys.modules["__main__"], {name: os.environ.get(name) for name in ONE_THREAD}
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    os.environ.update(ONE_THREAD)
+    try:
+        with held_back():
+            yield
+    finally:
+        sys.modules["__main__"] = main
+        for name, value in variables.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
+
+
+def warm_up(method: str | None) -> None:
+    """Start the fork server. It imports torch once, beside our own import, and its children share those pages."""
+    if (method or default_method()) == "forkserver":
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload(["a3c.runtime.child"])
+        with _clean_start():
+            forkserver.ensure_running()
+
+
+def start(method: str | None, target: Callable[..., object], *arguments: Any) -> BaseProcess:
+    warm_up(method)
+    context: Any = multiprocessing.get_context(method or default_method())
+    process: BaseProcess = context.Process(target=target, args=arguments)
+    with _clean_start():
+        process.start()
+    return process

@@ -1,0 +1,88 @@
+"""`--workers 0`: the worker and the evaluator take turns in this process, on a schedule of steps alone."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import traceback
+from collections.abc import Callable, Iterator
+
+import torch
+
+from a3c.envs.recipe import Recipe
+from a3c.errors import RunError
+from a3c.runtime.board import Board, Phase
+from a3c.runtime.evaluator import CPU_SHARE, Evaluator
+from a3c.runtime.job import Job, seed_globals
+from a3c.runtime.machine import keep_freed_memory
+from a3c.runtime.recorder import Recorder
+from a3c.runtime.worker import Worker
+
+FIRST_EVALUATION = 20  # rollouts
+
+
+@contextlib.contextmanager
+def _failing_the_run() -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise RunError(f"Training failed:\n{traceback.format_exc().rstrip()}") from error
+
+
+class Solo:
+    """Offers what `Crew` does."""
+
+    def __init__(self, job: Job, recipe: Recipe, recorder: Recorder, stopping: Callable[[], bool]) -> None:
+        self._job, self._recipe, self._recorder, self._stopping = job, recipe, recorder, stopping
+        self._board = Board(job.board_cells)
+        self._cleanup = contextlib.ExitStack()
+
+    def start(self) -> None:
+        job, settings = self._job, self._job.settings
+        self._cleanup.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(1)
+        keep_freed_memory()
+        self._cleanup.enter_context(torch.random.fork_rng(devices=[]))
+        torch.manual_seed(job.seed_for(0, 0))
+        seed_globals(job.seed_for(0, 0))
+        with _failing_the_run():
+            self._worker = Worker(job, self._recipe, 0, job.seed_for(0, 0), self._recorder.hear)
+            self._cleanup.callback(self._worker.envs.close)
+            self._evaluator = Evaluator(job, self._recipe, 1, job.seed_for(1, 0), self._recorder.hear)
+            self._cleanup.callback(self._evaluator.envs.close)
+        self._recorder.process_event(0, os.getpid(), "start", seed=job.seed_for(0, 0))
+        self._recorder.workers_alive = 1
+        self._schedule(FIRST_EVALUATION * settings.num_steps * settings.envs_per_worker)
+        self._recorder.tick()
+        self._board.phase = Phase.TRAINING
+
+    def _schedule(self, pause: float) -> None:
+        steps = self._board.steps
+        self._due = self._evaluator.next_due(steps) if self._job.settings.eval_freq else steps + pause
+
+    def _go_on(self) -> bool:
+        self._recorder.tick()
+        return not self._stopping()
+
+    def work(self) -> None:
+        with _failing_the_run():
+            self._worker.train_once()
+            if self._board.steps >= self._due and self._worker.has_work():
+                self._schedule(self._evaluator.evaluate(self._go_on) / CPU_SHARE)
+        self._recorder.tick(awake=True)
+
+    def stop_workers(self) -> None:
+        self._board.phase = Phase.DRAINING
+        self._worker.report()
+
+    def score_last(self) -> None:
+        self._board.phase = Phase.SCORING
+        with _failing_the_run():
+            self._evaluator.evaluate(self._go_on)
+
+    def close(self) -> None:
+        self._board.phase = Phase.STOPPED
+        with contextlib.suppress(Exception):
+            self._cleanup.close()

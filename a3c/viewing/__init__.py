@@ -1,0 +1,1 @@
+"""Ways to look at play and learning: a window, videos and charts."""

@@ -8,6 +8,10 @@ from a3c.errors import suggestion
 COMMANDS = {
     "main": "train an agent, or resume a run",
     "play": "watch or score one",
+    "plot": "draw learning curves",
+    "tune": "search for good settings",
+    "export": "write an agent as an ONNX model",
+    "zoo": "list the shipped agents",
 }
 
 if __name__ == "__main__":

@@ -90,6 +90,9 @@ def run_command(command: Callable[[], None]) -> NoReturn:
     except (UsageError, RunError) as error:
         say(f"Error: {error}")
         status = 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        say(f"Error: {error}")
+        status = 1
     except KeyboardInterrupt as error:
         status = 128 + getattr(error, "signal_number", signal.SIGINT)
     for number in (signal.SIGINT, signal.SIGTERM):  # the work is over: a late signal has nothing to stop

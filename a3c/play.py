@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from a3c.config import values
-from a3c.config.flags import given_settings
+from a3c.config.flags import add_model_flags, given_settings
 from a3c.config.schema import MAX_STEPS, parse_value
 from a3c.console import Parser, emit_json, run_command, say
 
@@ -28,13 +28,8 @@ def _parser() -> Parser:
     parser = Parser("play", __doc__, "[RUN | FILE] [options]")
     parser.set_defaults(hyperparams=[])
     absent = argparse.SUPPRESS
-    add = parser.add_argument_group("Which model").add_argument
-    add("model", nargs="?", metavar="RUN | FILE", help="a run's name, a checkpoint, or a classic .dat file")
-    add("--last", action="store_true", help="the run's last weights, not its best")
-    add("--pretrained", action="store_true", help="the shipped agent, even if you have runs")
-    add("--model-dir", metavar="DIR", type=Path, default=Path("modeldata"), help="default: modeldata")
+    add_model_flags(parser)
     add = parser.add_argument_group("Environment").add_argument
-    add("--env", metavar="ID", default=absent, help="default: the model's own; a .dat file needs it")
     add("--env-kwargs", metavar="KEY:VALUE", nargs="+", action="extend", default=absent, help="change its arguments")
     add("--gym-packages", metavar="MODULE", nargs="+", action="extend", default=absent, help="modules that you trust")
     add("--env-config", metavar="FILE", help="the crop table that a .dat file was trained with")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from a3c.config import values
@@ -58,3 +59,13 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
             given[name] = ",".join(word.strip(",") for word in value)
     by_name = parse_value("hyperparams", values.pairs, arguments.hyperparams)
     return parse_layer(by_name, "--hyperparams") | parse_layer(given)
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    """For commands that open a saved model."""
+    add = parser.add_argument_group("Which model").add_argument
+    add("model", nargs="?", metavar="RUN | FILE", help="a run's name, a checkpoint, or a classic .dat file")
+    add("--last", action="store_true", help="the run's last weights, not its best")
+    add("--pretrained", action="store_true", help="the shipped agent, even if you have runs")
+    add("--model-dir", metavar="DIR", type=Path, default=Path("modeldata"), help="default: modeldata")
+    add("--env", metavar="ID", default=argparse.SUPPRESS, help="default: the model's own; a .dat file needs it")

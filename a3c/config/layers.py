@@ -17,7 +17,7 @@ from a3c.errors import UsageError, suggestion
 # A checkpoint's weights and optimizer state only make sense under the values they were made with.
 # fmt: off
 SHAPES_WEIGHTS = ("preset", "memory", "hidden_size", "net_arch", "conv_layers", "activation", "distribution",
-                  "frame_stack", "normalize_observations", "crop")
+                  "frame_stack", "normalize_observations", "crop", "color")
 # fmt: on
 FIXED_IN_A_RUN = (*SHAPES_WEIGHTS, "env", "algo", "optimizer", "amsgrad", "env_kwargs", "env_wrapper")
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
@@ -45,7 +45,8 @@ def _is_keyed(content: Mapping[str, Any]) -> bool:
 def _sections(content: Mapping[str, Any], identity: Identity) -> list[Any]:
     """The entries of a keyed file that apply, from the general to the particular."""
     by_name = {_plain(key): value for key, value in content.items()}
-    names = ["default", *(["atari", identity.game] if identity.game else []), identity.env]
+    family = ["atari", identity.game] if identity.game else [identity.env.rpartition(":")[2].partition("-")[0]]
+    names = ["default", *family, identity.env]
     return [by_name[_plain(name)] or {} for name in names if _plain(name) in by_name]
 
 
@@ -123,8 +124,8 @@ def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None =
 
 def checked(settings: Settings, identity: Identity) -> Settings:
     """Refuse settings that are each valid, but not together."""
-    if not identity.game and (settings.crop or settings.max_pool or settings.count_lives):
-        raise UsageError(f"crop, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
+    if not identity.game and (settings.crop or settings.color or settings.max_pool or settings.count_lives):
+        raise UsageError(f"crop, color, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
     if settings.amsgrad and "Adam" not in settings.optimizer:
         raise UsageError("--amsgrad needs --optimizer Adam or --optimizer LrSchedAdam.")
     if settings.preset == "classic":

@@ -70,7 +70,7 @@ class Settings:
     memory: str = setting("lstm", choice("lstm", "gru", "none"), NETWORK, "NAME", "lstm, gru or none")
     hidden_size: int = setting(128, count(1, 8192), NETWORK, "N", "units of memory")
     net_arch: list[int] = setting([64, 64], list_of(count(1, 8192), 16), NETWORK, "N", "the encoder's dense layers")
-    conv_layers: list[list[int]] = setting([[16, 8, 4], [32, 3, 2]], list_of(values.convolution, 16), NETWORK, "", "")
+    conv_layers: list[list[int]] | None = setting(None, list_of(values.convolution, 16), NETWORK, "", "")
     activation: str = setting("relu", choice("relu", "tanh", "elu"), NETWORK, "NAME", "relu, tanh or elu")
     distribution: str = setting("gaussian", choice("gaussian", "beta"), NETWORK, "NAME",
                                 "of continuous actions: gaussian or beta")
@@ -81,6 +81,7 @@ class Settings:
     count_lives: bool = setting(False, switch, ENVIRONMENT, "", "a lost Atari life ends the training episode")
     crop: dict[str, int] | None = setting(None, values.crop, ENVIRONMENT, "", "")
     max_pool: bool = setting(False, switch, ENVIRONMENT, "", "merge each Atari step's last two frames")
+    color: bool = setting(False, switch, ENVIRONMENT, "", "show the network the hues of Atari frames too")
     frame_stack: int = setting(1, count(1, 64), ENVIRONMENT, "N", "observations that the network sees at once")
     reward_transform: str = setting("none", choice("none", "clip", "sqrt"), ENVIRONMENT, "NAME",
                                     "none, clip (to -1..1) or sqrt; reported scores stay raw")

@@ -78,7 +78,7 @@ class AtariGame(gymnasium.Env[np.ndarray, int]):
         if settings.preset == "classic" and settings.crop:
             self._frames = ClassicFrames(self.ale, settings.crop)
         else:
-            self._frames = FastFrames(self.ale, settings.crop, settings.frame_stack)
+            self._frames = FastFrames(self.ale, settings.crop, settings.frame_stack, settings.color)
         self.observation_space = self._frames.space
         self._lives = 0
 

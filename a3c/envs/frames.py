@@ -14,20 +14,45 @@ def _rows(crop: Mapping[str, int] | None) -> slice:
     return slice(crop["crop1"], crop["crop2"] + 160) if crop else slice(None)
 
 
+class Hues:
+    """How yellow (towards 255) or blue (towards 0) every other pixel is. In grey, Ms. Pac-Man looks like a ghost.
+
+    It is one look-up from the emulator's palette indices. The emulator does not tell its palette, so each entry
+    is read from the RGB screen when it first appears.
+    """
+
+    WEIGHTS = np.array([0.1, 0.4, -0.5])  # of red, green and blue
+
+    def __init__(self, ale: ALEInterface, rows: slice) -> None:
+        self._ale, self._rows = ale, rows
+        self._indices = np.zeros(ale.getScreenDims(), np.uint8)
+        self._table = np.zeros(256, np.uint8)  # 0: not seen yet
+
+    def read(self, height: int) -> np.ndarray:
+        self._ale.getScreen(self._indices)
+        indices = cv2.resize(self._indices[self._rows][: 2 * height], (80, height), interpolation=cv2.INTER_NEAREST)
+        hues: np.ndarray = cv2.LUT(indices, self._table)
+        if cv2.countNonZero(hues) < hues.size:
+            self._table[self._indices] = np.clip(self._ale.getScreenRGB() @ self.WEIGHTS + 128.5, 1, 255)
+            hues = cv2.LUT(indices, self._table)
+        return hues
+
+
 class FastFrames:
-    """Bytes of shape [height, 80, stack]: the grey screen at half size, then what changed in each of the last steps.
+    """Bytes [height, 80, channels]: the grey screen at half size, what changed in each of the last steps, and hues.
 
     A change is `new - old + 128`, saturated. Halving is an exact 2 x 2 mean, which loses no one-pixel ball and is
     an order of magnitude quicker than any other resize.
     """
 
-    def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int) -> None:
-        self._ale = ale
+    def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int, color: bool) -> None:
+        self._ale, self._stack = ale, stack
+        self._hues = Hues(ale, _rows(crop)) if color else None
         self._screen, self._held = np.zeros((2, *ale.getScreenDims()), np.uint8)
         kept = self._screen[_rows(crop)]
         self._kept = kept[: len(kept) // 2 * 2]
         self._holding = False
-        self.space = Box(0, 255, (len(kept) // 2, 80, stack), np.uint8)
+        self.space = Box(0, 255, (len(kept) // 2, 80, stack + color), np.uint8)
         self._planes: list[np.ndarray] = []
 
     def hold(self) -> None:
@@ -36,7 +61,7 @@ class FastFrames:
         self._holding = True
 
     def observe(self, first: bool) -> np.ndarray:
-        height, width, stack = self.space.shape
+        (height, width, channels), stack = self.space.shape, self._stack
         self._ale.getScreenGrayscale(self._screen)
         if self._holding:
             np.maximum(self._screen, self._held, out=self._screen)
@@ -47,7 +72,8 @@ class FastFrames:
         else:
             change = cv2.addWeighted(frame, 1, self._planes[0], -1, 128)
             self._planes = [frame, change, *self._planes[1:]][:stack]
-        return cv2.merge(self._planes).reshape(height, width, stack)
+        hues = [self._hues.read(height)] if self._hues else []
+        return cv2.merge(self._planes + hues).reshape(height, width, channels)
 
 
 class ClassicFrames:

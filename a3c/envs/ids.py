@@ -16,6 +16,7 @@ import gymnasium
 from ale_py import roms
 
 from a3c.config.layers import Identity
+from a3c.envs import bundled
 from a3c.errors import UsageError, brief, install_command, suggestion
 
 TWO_PLAYER = ("Combat", "Joust", "MazeCraze", "Warlords")  # loading one of these ends the process
@@ -94,6 +95,7 @@ def identify(typed: str, packages: list[str]) -> Identity:
     if not users_own and (atari := atari_id(name)):
         return Identity(atari.name, atari.game)
     if spec is None:
+        bundled.register()
         _register_extras(name)
     specs = gymnasium.registry
     found = [key for key in specs if key.lower() == name.lower()] if spec is None else [name]

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
@@ -40,6 +41,15 @@ class Recipe:
         identity = ids.identify(settings.env, settings.gym_packages)
         atari = ids.atari_id(identity.env) if identity.game else None
         return cls(settings, atari or gymnasium.spec(identity.env.rpartition(":")[2]))
+
+    def packed(self) -> bytes:
+        """For our own children. Classes and functions from a script or a notebook cell travel by value."""
+        try:
+            return bytes(cloudpickle.dumps(self))
+        except Exception as error:
+            raise UsageError(
+                f"The environment cannot be sent to workers: {error}. Create such objects inside it, or use workers=0."
+            ) from error
 
     def make(self, seed: int | None = None, render_mode: str | None = None) -> Env:
         """One environment, wrapped as in training. Pass the seed of its first reset, if known."""

@@ -12,7 +12,7 @@ from a3c.config.schema import Settings
 from a3c.errors import UsageError
 from a3c.nets.moments import Moments
 
-ACTIVATIONS = {"relu": torch.relu, "tanh": torch.tanh, "elu": F.elu}
+ACTIVATIONS = {"relu": torch.relu_, "tanh": torch.tanh_, "elu": F.elu_}  # in place
 
 
 class Encoder(nn.Module):
@@ -71,7 +71,8 @@ class ImageEncoder(Encoder):
         self.moments = Moments(shape, variance=32.0**2, memory=1000) if settings.normalize_observations else None
         self.convolutions = nn.ModuleList()
         self.footprint = math.prod(shape) + sum(settings.net_arch)
-        for filters, kernel, stride in settings.conv_layers:
+        by_size = [[16, 8, 4] if min(height, width) >= 36 else [16, 3, 1], [32, 3, 2]]
+        for filters, kernel, stride in by_size if settings.conv_layers is None else settings.conv_layers:
             rows, columns = (covering_padding(side, kernel, stride) for side in (height, width))
             self.convolutions.append(nn.Conv2d(channels, filters, kernel, stride, (rows, columns)))
             height, width = (height + 2 * rows - kernel) // stride + 1, (width + 2 * columns - kernel) // stride + 1
@@ -88,13 +89,13 @@ class ImageEncoder(Encoder):
 
     def forward(self, images: Tensor) -> Tensor:
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-        x = images.to(dtype)
+        x = images.to(dtype, copy=True)
         if self.moments is not None:
             # Less the mean picture, only what moves is left. One scale for all pixels keeps still ones quiet.
             scale = 1 / (4 * self.moments.variance.mean().sqrt() + 1e-3)
-            x = (x - self.moments.mean.to(dtype)) * scale
+            x.sub_(self.moments.mean.to(dtype)).mul_(scale)
         elif images.dtype == torch.uint8:
-            x = x / 255
+            x.div_(255)
         x = x.permute(0, 3, 1, 2)  # no copy: the convolutions run channels-last
         for layer in self.convolutions:
             x = self.activation(layer(x))

@@ -81,7 +81,7 @@ class Policy(nn.Module):
         """
         parts = [encoder(part.flatten(0, 1)) for encoder, part in zip(self._encoders, observations, strict=True)]
         with torch.autocast("cpu", enabled=False) if self._low_precision else contextlib.nullcontext():
-            features = torch.cat(parts, 1).float().unflatten(0, first.shape)
+            features = (torch.cat(parts, 1) if parts[1:] else parts[0]).float().unflatten(0, first.shape)
             memory, state = self.core(features, state, first)
             summary = memory if self._classic else torch.cat((memory, features), -1)
             parameters = self.actor(summary)

@@ -128,7 +128,7 @@ def recipe_for(
     """The environment to play a model in: its own, or another version of it with other arguments."""
     merged = layers.overlay(dataclasses.asdict(checkpoint.settings), changes)
     merged["gym_packages"] = list(dict.fromkeys([*checkpoint.settings.gym_packages, *merged["gym_packages"]]))
-    if "env" in changes:
+    if "env" in changes and factory is None:
         merged["env"] = ids.identify(changes["env"], merged["gym_packages"]).env
         check_same_task(checkpoint, merged["env"], path)
     recipe = Recipe.of(Settings(**merged), factory)

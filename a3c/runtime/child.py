@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import json
-import multiprocessing
 import os
 import pickle
 import signal
 import socket
 import sys
-import threading
 import traceback
 
 import cv2
@@ -19,38 +17,10 @@ import torch
 
 from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job, Message, seed_globals
+from a3c.runtime.launcher import die_with_parent
 from a3c.runtime.machine import keep_freed_memory
-from a3c.runtime.signals import STOP_SIGNALS
+from a3c.runtime.signals import leave_signals_to_parent
 from a3c.runtime.worker import Worker
-
-
-def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-
-    def watch() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-    if sys.platform == "linux":
-        # A child that is stopped, or stuck in C code, runs no thread. So the kernel is asked to
-        # send SIGKILL when the parent's end of their pipe closes.
-        import fcntl
-
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(parent.sentinel, getattr(fcntl, "F_SETSIG", 10), signal.SIGKILL)
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
-
-
-def _take_signals(channel: socket.socket) -> None:
-    """Signals from the terminal are the supervisor's business. SIGUSR1, or a crash, sends it our stack."""
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_DFL if number == signal.SIGTERM else signal.SIG_IGN)
-    if os.name == "posix":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        faulthandler.enable(channel.fileno(), all_threads=False)
-        faulthandler.register(signal.SIGUSR1, channel.fileno(), all_threads=False)
 
 
 def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: int, channel: socket.socket) -> None:
@@ -59,8 +29,11 @@ def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: i
     def send(message: Message) -> None:
         channel.sendall(json.dumps(message).encode() + b"\n")
 
-    _die_with_parent()
-    _take_signals(channel)
+    die_with_parent()
+    leave_signals_to_parent()
+    if os.name == "posix":  # a crash, or the supervisor's SIGUSR1, sends it our stack
+        faulthandler.enable(channel.fileno(), all_threads=False)
+        faulthandler.register(signal.SIGUSR1, channel.fileno(), all_threads=False)
     os.environ.update(environment)  # a fork server still has the variables from when it started
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)

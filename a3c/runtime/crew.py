@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
 
-import cloudpickle
 import torch.multiprocessing  # noqa: F401 (teaches multiprocessing to pass shared tensors)
 
 from a3c.envs.recipe import Recipe
@@ -91,7 +90,7 @@ class Child:
 class Crew:
     def __init__(self, job: Job, recipe: Recipe, recorder: Recorder, stopping: Callable[[], bool]) -> None:
         self._job, self._recorder, self._stopping = job, recorder, stopping
-        self._recipe = cloudpickle.dumps(recipe)  # by value, for classes and functions from a script or notebook
+        self._recipe = recipe.packed()
         self._board = Board(job.board_cells)
         self._children: dict[int, Child] = {}
         self._waited = 0.0

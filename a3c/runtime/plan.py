@@ -66,6 +66,8 @@ def make_plan(request: Request, held: contextlib.ExitStack) -> Plan:
     plan = _resumed(request, held) if request.resume else _new(request)
     if plan.settings.tensorboard_log:
         tensorboard.check_installed()
+    if plan.settings.workers:
+        plan.recipe.packed()
     _check_sizes(plan.settings, plan.spaces)
     return plan
 

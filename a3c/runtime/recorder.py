@@ -32,6 +32,7 @@ class Recorder:
         self._board, self._events = Board(job.board_cells), LineFile(run.events)
         self._tensorboard = TensorBoard(job.settings.tensorboard_log, run.name, job.first_step, display.say)
         self.best, self.workers_alive, self.updates = best, 0, 0
+        self.latest: float | None = None
         self.reached_target = False
         self.skipped: collections.Counter[str] = collections.Counter()
         self._outcomes: collections.deque[bool] = collections.deque(maxlen=RECENT_UPDATES)
@@ -79,6 +80,7 @@ class Recorder:
     def _evaluated(self, result: Message) -> None:
         self.emit("eval", **result)
         mean, cut, target = result["mean"], sum(result["truncated"]), self._settings.target_score
+        self.latest = mean
         improved = self.best is None or mean > self.best
         if improved:
             self.best = mean

@@ -78,12 +78,15 @@ class Soap:
     def _rotate(self, flat: Tensor, back: bool = False) -> Tensor:
         """Into the eigenbases, or back, in place."""
         for place, sides in self._layers:
-            x = flat[place]
+            x, whole = flat[place], math.prod(view[1] for _, view in sides) == place.stop - place.start
             for key, (before, size, after) in sides:
-                basis = self._state[f"basis.{key}"]
-                basis = basis.T if back else basis
-                x = x.view(before, size) @ basis if after == 1 else basis.T @ x.view(before, size, after).squeeze(0)
-                x = x.contiguous()
+                basis = self._state[f"basis.{key}"].T if back else self._state[f"basis.{key}"]
+                if whole:  # each product moves its side to the end, so after all of them the order is as it was
+                    x = x.view(size, -1).T @ basis
+                elif after == 1:
+                    x = x.view(before, size) @ basis
+                else:
+                    x = (basis.T @ x.view(before, size, after)).contiguous()
             flat[place] = x.view(-1)
         return flat
 

@@ -29,7 +29,7 @@ from a3c.runtime.signals import StopRequest
 from a3c.runtime.solo import Solo
 from a3c.runtime.store import SharedModel
 
-Watcher = Callable[[float, float | None], bool]  # given the budget's spent share and the best score: end the run?
+Watcher = Callable[[float, float | None], None]  # is told the budget's spent share and the latest score
 
 
 @dataclass(frozen=True)
@@ -151,8 +151,8 @@ def _supervise(job: Job, plan: Plan, recorder: Recorder, stop: StopRequest, watc
     with contextlib.closing(crew):
         crew.start()
         while not stopping() and not recorder.reached_target and (progress := board.progress(job.settings)) < 1:
-            if watcher and watcher(progress, recorder.best):
-                break
+            if watcher:
+                watcher(progress, recorder.latest)
             crew.work()
         alive = recorder.workers_alive
         crew.stop_workers()

@@ -1,0 +1,98 @@
+"""Search for good settings with Optuna, and write the best to a file that --settings takes.
+
+  python -m a3c.tune --env Acrobot-v1 -n 100k --n-trials 30 --n-jobs 2 -o tuned.yml
+  python -m a3c.main --settings tuned.yml
+
+The budget (-n or --time) is for each trial. A setting that you give is fixed, and the rest of the
+search space varies. The same command resumes a study, and --n-trials is its total.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import secrets
+from pathlib import Path
+
+from a3c.config import values
+from a3c.config.files import to_yaml
+from a3c.config.flags import add_settings_flags, given_settings
+from a3c.config.layers import SETTINGS_VERSION
+from a3c.config.schema import parse_value
+from a3c.console import Parser, emit_json, run_command, say
+from a3c.errors import Interrupted, RunError, UsageError, require
+from a3c.runs.atomic import check_output, write_atomically
+from a3c.runtime.signals import StopRequest
+from a3c.tuning.space import read_space
+
+
+def _parser() -> Parser:
+    parser = Parser("tune", __doc__, "--env ID [options]")
+    add = parser.add_argument_group("The study").add_argument
+    add("--n-trials", metavar="N", default=30, help="in all, over every resume (default: 30)")
+    add("--n-jobs", metavar="N", default=1, help="trials at a time; they divide the cores (default: 1)")
+    add("--sampler", choices=("tpe", "random"), type=str.lower, default="tpe", help="default: tpe")
+    add("--pruner", choices=("median", "halving", "none"), type=str.lower, default="median", help="default: median")
+    add("--search-space", metavar="FILE", help="default: settings/search_space.yml")
+    add("--storage", metavar="URL", help="default: sqlite:///logs/studies.db")
+    add("--study-name", metavar="NAME", help="default: made from the environment and the fixed settings")
+    add("-o", "--output", metavar="FILE", type=Path, default="tuned.yml", help="default: tuned.yml")
+    add("--json", action="store_true", help="print a summary as the last line of standard output")
+    add_settings_flags(parser)
+    return parser
+
+
+def main() -> None:
+    arguments = _parser().parse(None)
+    flags = given_settings(arguments)
+    total = parse_value("n_trials", values.count(1, 10**5), arguments.n_trials)
+    jobs = parse_value("n_jobs", values.count(1, 256), arguments.n_jobs)
+    require("optuna", "tune")
+
+    from a3c.envs.ids import short_name  # torch: only now, so that --help and mistakes answer at once
+    from a3c.runtime import machine, plan
+    from a3c.tuning.study import Study
+    from a3c.tuning.trial import STAGES
+
+    request = plan.Request(flags, settings_file=arguments.settings, crop_file=arguments.env_config)
+    fixed = request.user_layer(None)
+    if "env" not in fixed:
+        raise UsageError("Say what to tune for, with --env.")
+    settings = plan.make_plan(request, contextlib.ExitStack()).settings
+    fixed |= {"env": settings.env} | ({"crop": settings.crop} if arguments.env_config else {})
+    seed = fixed.pop("seed", None)
+    space = read_space(arguments.search_space, fixed)
+    extras = {"workers": max(1, machine.usable_cores() // jobs), "seed": seed}
+    extras |= {"eval_freq": max(1, settings.steps // STAGES)} if settings.steps else {}
+
+    check_output(arguments.output)
+    if arguments.storage is None:
+        check_output(Path("logs/studies.db"))
+    digest = hashlib.sha256(json.dumps([fixed, space], sort_keys=True).encode()).hexdigest()[:8]
+    name = arguments.study_name or f"{short_name(settings.env)}-{digest}"
+    storage, seed = arguments.storage or "sqlite:///logs/studies.db", secrets.randbits(31) if seed is None else seed
+    study = Study(storage, name, arguments.sampler, arguments.pruner, seed, fixed, space)
+    say(f"Study {name}: {sum(study.counts().values())} of {total} trials done. Searching {', '.join(space)}")
+    with StopRequest(owns_process=True).listening() as stop:
+        study.run(total, jobs, extras, lambda: stop.signal_number is not None)
+
+    best = study.best()
+    if best:
+        about = {"format": SETTINGS_VERSION, "study": name, "score": best[0]}
+        content = best[1] | {"about": about}
+        is_json = arguments.output.suffix.lower() == ".json"
+        write_atomically(arguments.output, (json.dumps(content, indent=2) if is_json else to_yaml(content)).encode())
+        say(f"The best trial scored {best[0]:,.2f}. Train with: python -m a3c.main --settings {arguments.output}")
+        if arguments.json:
+            found = {"best_score": best[0], "settings": best[1], "output": arguments.output}
+            emit_json({"study": name, "trials": study.counts(), **found})
+    if stop.signal_number:
+        say("Stopped. The same command resumes the study.")
+        raise Interrupted(stop.signal_number)
+    if not best:
+        raise RunError("No trial completed.")
+
+
+if __name__ == "__main__":
+    run_command(main)

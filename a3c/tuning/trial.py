@@ -1,0 +1,40 @@
+"""One trial, in a process of its own, so that nothing it does can end the study."""
+
+from __future__ import annotations
+
+import contextlib
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from a3c.errors import RunError, UsageError
+from a3c.runs.events import read_events
+from a3c.runtime import launcher, supervisor
+from a3c.runtime.plan import Request
+from a3c.runtime.signals import StopRequest, leave_signals_to_parent
+
+STAGES = 10  # times that a trial may be pruned
+
+
+def main(flags: dict[str, Any], folder: Path, channel: Connection) -> None:
+    """Sends ("stage", n, score) as it goes, and at last ("done", score) or ("failed", why)."""
+    launcher.die_with_parent()
+    leave_signals_to_parent()
+    stop, reported = StopRequest(owns_process=True), 0
+
+    def watch(progress: float, score: float | None) -> None:
+        nonlocal reported
+        if score is not None and int(progress * STAGES) > reported:
+            reported = int(progress * STAGES)
+            channel.send(("stage", reported, score))
+
+    with contextlib.suppress(BrokenPipeError):
+        try:
+            request = Request(flags, run="trial", log_dir=folder, model_dir=folder)
+            supervisor.train(request, stop, quiet=True, watcher=watch)
+        except (UsageError, RunError) as error:
+            channel.send(("failed", str(error).splitlines()[-1]))
+            return
+        # The last evaluation, not the best: the best of many rewards luck.
+        means = [event["mean"] for event in read_events(folder / "trial" / "events.jsonl") if event["kind"] == "eval"]
+        channel.send(("done", means[-1]) if means else ("failed", "No evaluation gave a finite score."))

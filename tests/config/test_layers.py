@@ -1,0 +1,153 @@
+"""Settings files as people write and save them."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+
+from a3c.config import layers
+from a3c.config.files import read_mapping, shipped, to_yaml
+from a3c.config.zoo_keys import parse_layer
+from a3c.envs import ids
+from a3c.errors import UsageError
+from tests.helpers import command, settings_for
+
+CLEAN = "env: CartPole-v1\nlr: 0.0001\nsteps: 1000000\nenv_kwargs:\n  speed: 0.002\n"
+
+
+def resolved(content, **flags):
+    Path("s.yml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return layers.resolve(
+        layers.user_layer("s.yml", parse_layer({"seed": 1, **flags}), None, ids.identify), ids.identify
+    )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        ("# café\n" + CLEAN).encode("cp1252"),
+        "Env: cartpole-V1\nLR: 1e-4\nn-timesteps: !!float 1e6\nEnv_Kwargs: {speed: 2e-3}",
+        "env: CartPole-v1\nlearning_rate: '1E-4'\nsteps: 1_000_000\nenv_kwargs: dict(speed=2e-3)",
+        json.dumps({"env": "CartPole-v1", "lr": 1e-4, "steps": "1M", "env_kwargs": {"speed": 2e-3}}, indent="\t"),
+        "base: &base {lr: 1e-4, steps: 5}\nCartPole-v1:\n  <<: *base\n  steps: 1M\n  env_kwargs: {speed: 2.e-3}",
+    ],
+)
+def test_every_way_to_write_it_gives_the_same_settings(content):
+    assert resolved(content) == resolved(CLEAN)
+
+
+def test_flags_beat_the_file_which_beats_the_shipped_settings():
+    settings = resolved(
+        "default: {gamma: 0.5, tau: 0.5}\natari: {tau: 0.6, lr: 0.1}\nPong-v5: {lr: 0.2}", env="pong", gamma=0.7
+    )
+    assert (settings.gamma, settings.tau, settings.lr, settings.count_lives) == (0.7, 0.6, 0.2, True)
+
+
+def test_a_budget_replaces_the_shipped_one():
+    assert (settings_for("Pong-v5").steps, settings_for("Pong-v5", time="8h").steps) == (10**7, None)
+    assert settings_for("Pong-v5", target_score=18).steps == 10**7
+
+
+def test_a_zoo_entry():
+    settings = resolved("""
+Pendulum-v1:
+  normalize: "{'norm_obs': True, 'norm_reward': False}"
+  n_envs: 8
+  n_timesteps: !!float 1e6
+  policy: 'MlpLstmPolicy'
+  n_steps: 8
+  ent_coef: 0.0
+  vf_coef: 0.4
+  gae_lambda: 0.9
+  frame_stack: 2
+  learning_rate: lin_7e-4
+  env_wrapper:
+    - a3c.wrappers.TimeRemaining
+    - gymnasium.wrappers.ClipReward:
+        min_reward: -1e1
+  policy_kwargs: "dict(log_std_init=-2, activation_fn=nn.Tanh,
+                       net_arch=dict(pi=[32, 16], vf=[32, 16]))"
+""")
+    expected = {"env": "Pendulum-v1", "normalize_observations": True, "normalize_rewards": False, "steps": 10**6}
+    expected |= {
+        "envs_per_worker": 8,
+        "num_steps": 8,
+        "entropy_coef": 0,
+        "value_coef": 0.4,
+        "tau": 0.9,
+        "memory": "lstm",
+    }
+    expected |= {"lr": "lin_0.0007", "net_arch": [32, 16], "activation": "tanh", "log_std_init": -2, "frame_stack": 2}
+    assert expected.items() <= dataclasses.asdict(settings).items()
+    assert settings.env_wrapper[1] == {"gymnasium.wrappers.ClipReward": {"min_reward": -10}}
+
+
+def bomb(join):
+    return "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {join % ', '.join([f'*a{n}'] * 9)}\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("use_sde: true", "'use_sde' is not a setting here"),
+        ("policy_kwargs: dict(ortho_init=False)", "'ortho_init' is not a setting here"),
+        ("policy_kwargs: dict(net_arch=open('ran', 'w'))", "holds code"),
+        ("lr: !!python/object/apply:os.mkdir [ran]", "line 1: could not determine a constructor"),
+        ("lr: 0.1\nlearning_rate: 0.2", "sets lr twice"),
+        ("lr: 0.1\nlr: 0.2", "line 2 repeats the key lr"),
+        ("gamma: 0,99", "gamma is '0,99', but it must be a number"),
+        ("gamma: .nan", "from 0 to 1"),
+        ("time: 1:30", "such as 90, 90s"),
+        ("lr: [1\ngamma: 2", "line 2"),
+        ("- lr", "key: value"),
+        ("Pong-v5: {lr: 0.1}\nBreakout-v5: {lr: 0.1}", "choose one with --env"),
+        ("env: Acrobot-v1\nCartPole-v1: {lr: 0.1}", "no entry for Acrobot-v1"),
+        ("about: {format: 2}", "newer format 2"),
+        (bomb("[%s]"), "expands to more than"),
+        (bomb("{<<: [%s]}"), "expands to more than"),
+        ("a: &a [*a]", "nested more than"),
+        ("a: " + "[" * 5000, "nested more than"),
+        ("#" * 300_000, "larger than 256 KB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_files_are_refused_with_their_cause(content, cause):
+    with pytest.raises(UsageError, match=r"s\.yml") as refusal:
+        resolved(content)
+    assert cause in str(refusal.value) and not Path("ran").exists()
+
+
+def test_written_settings_read_back_the_same():
+    settings = settings_for("Qbert-v5", env_kwargs={"a": "1e-4", "b": 1e-7, "c": "010", "d": "no"}, time=1e-5)
+    assert resolved(to_yaml(dataclasses.asdict(settings)), seed=0) == settings
+
+
+def test_a_dry_run_prints_what_settings_takes():
+    first = command(
+        "main", "--env", "pong-v4", "--net-arch", 32, 16, "--target-score", "-1e1", "--no-count-lives", "--dry-run"
+    )
+    assert not list(Path().iterdir())
+    Path("s.yml").write_text(first.stdout)
+    assert command("main", "--settings", "s.yml", "--dry-run").stdout == first.stdout
+    assert {"net_arch": [32, 16], "target_score": -10, "count_lives": False}.items() <= read_mapping("s.yml").items()
+
+
+def test_crop_tables():
+    Path("c.json").write_bytes('{"ms_pacman": {"Crop1": 4, "crop2": "8", "dimension2": 80.0}}'.encode("utf-8-sig"))
+    assert layers.crop_for("MsPacman", "fast", "c.json") == {"crop1": 4, "crop2": 8, "dimension2": 80}
+    assert layers.crop_for("Pong", "fast", "c.json")["crop1"] == 34
+    assert layers.crop_for("Alien", "fast", None) is None
+    assert layers.crop_for("Alien", "classic", None)["crop1"] == 30
+    Path("c.json").write_text('{"Pong": {"crop1": 150, "crop2": 0, "dimension2": 80}}')
+    with pytest.raises(UsageError, match=r"c\.json: Pong .* at least 32 rows"):
+        layers.crop_for("Pong", "fast", "c.json")
+
+
+def test_every_shipped_entry_is_valid():
+    entries = (
+        read_mapping(shipped("settings") / "gymnasium.yml") | read_mapping(shipped("settings") / "atari.yml")["games"]
+    )
+    assert all(parse_layer(entry, name) for name, entry in entries.items())

@@ -1,0 +1,122 @@
+import ale_py
+import cv2
+import gymnasium
+import numpy as np
+import pytest
+from skimage.color import rgb2gray
+
+from a3c.envs import ids
+from a3c.envs.batch import EnvBatch
+from a3c.envs.recipe import Recipe
+from a3c.errors import UsageError
+from tests.helpers import settings_for
+
+gymnasium.register_envs(ale_py)
+
+
+def make(env, seed=3, render_mode=None, **given):
+    return Recipe.of(settings_for(env, **given)).make(seed, render_mode)
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "skip", "sticky"),
+    [
+        ("MsPacman-v5", "ALE/MsPacman-v5", 4, 0.25),
+        ("ale/MSPACMAN-V5", "ALE/MsPacman-v5", 4, 0.25),
+        ("ms_pacman", "ALE/MsPacman-v5", 4, 0.25),
+        ("pong-v0", "Pong-v0", (2, 5), 0.25),
+        ("Pong-v4", "Pong-v4", (2, 5), 0),
+        ("pongnoframeskip-v4", "PongNoFrameskip-v4", 1, 0),
+        ("PongDeterministic-v0", "PongDeterministic-v0", 4, 0.25),
+        ("SpaceInvadersDeterministic-v4", "SpaceInvadersDeterministic-v4", 3, 0),
+    ],
+)
+def test_ids_as_people_type_them(typed, name, skip, sticky):
+    game = ids.atari_id(typed)
+    assert (game.name, game.frameskip, game.sticky) == (name, skip, sticky)
+    assert ids.identify(typed, []).env == name
+
+
+def test_every_registered_atari_id_keeps_its_meaning():
+    specs = [spec for spec in gymnasium.registry.values() if "ale_py" in str(spec.entry_point)]
+    assert len(specs) > 300
+    for spec in specs:
+        game = ids.atari_id(spec.id)
+        theirs = (spec.id, spec.kwargs["game"], spec.kwargs["frameskip"], spec.kwargs["repeat_action_probability"])
+        assert (game.name, game.rom, game.frameskip, game.sticky) == theirs
+
+
+def test_an_id_that_never_existed_lists_those_that_do():
+    with pytest.raises(UsageError, match="PongNoFrameskip-v4"):
+        ids.atari_id("PongNoFrameskip-v5")
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "render_mode"),
+    [
+        ("ALE/Breakout-v5", {}, None),
+        ("ALE/Breakout-v5", {"max_pool": True, "env_kwargs": {"max_num_frames_per_episode": 402}}, "rgb_array"),
+        ("ALE/MsPacman-v5", {"env_kwargs": {"max_num_frames_per_episode": 1001, "mode": 2}}, None),
+        ("Breakout-v0", {}, None),
+        ("BreakoutNoFrameskip-v4", {}, None),
+    ],
+)
+def test_same_rewards_endings_and_screens_as_gymnasium(env, options, render_mode):
+    ours, theirs = make(env, 3, render_mode, **options), gymnasium.make(env, **options.get("env_kwargs", {}))
+    ours.reset(seed=3), theirs.reset(seed=3)
+    rng, games, score = np.random.default_rng(0), 0, 0
+    while games < 3:
+        action = int(rng.integers(ours.action_space.n))
+        outcome, (screen, *expected, _) = ours.step(action)[1:4], theirs.step(action)
+        assert list(outcome) == expected
+        assert np.array_equal(ours.render(), screen)
+        score += outcome[0]
+        if any(outcome[1:]):
+            games += 1
+            ours.reset(), theirs.reset()
+    assert score > 0
+
+
+def test_every_single_player_game_runs():
+    heights = set()
+    for name in [key for key in gymnasium.registry if key.startswith("ALE/")]:
+        env = make(name)
+        env.reset(seed=3)
+        assert env.observation_space.contains(env.step(env.action_space.n - 1)[0]), name
+        heights.add(env.observation_space.shape[0])
+    assert {105, 107, 110, 115, 125} <= heights
+
+
+def test_classic_frames_match_their_definition():
+    env, means, deviations = make("MsPacman-v5", preset="classic"), [], []
+    for step in range(30):
+        observation = env.step(step % 9)[0] if step else env.reset(seed=3)[0]
+        frame = cv2.resize(cv2.resize(rgb2gray(env.render()[2:170]), (80, 84)), (80, 80))
+        means.append(frame.mean()), deviations.append(frame.std())
+        weights = 0.9999 ** np.arange(step, -1, -1)
+        expected = (frame - np.average(means, weights=weights)) / (np.average(deviations, weights=weights) + 1e-8)
+        np.testing.assert_allclose(observation[..., 0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("max_pool", [False, True])
+def test_fast_frames_match_a_plain_version(max_pool):
+    env, frames = make("Pong-v5", render_mode="rgb_array", frame_stack=3, max_pool=max_pool), []
+    env.reset(seed=3)
+    for step in range(40):
+        observation = env.step(step % 6)[0].astype(float)
+        grey = np.max(np.array(env.screens[-2 if max_pool else -1 :]) @ [0.299, 0.587, 0.114], axis=0)
+        frames.append(grey[34:194].reshape(80, 2, 80, 2).mean((1, 3)))
+        if step > 2:
+            changes = [np.clip(frames[-n] - frames[-n - 1] + 128, 0, 255) for n in (1, 2)]
+            np.testing.assert_allclose(observation, np.stack([frames[-1], *changes], -1), atol=2)
+    assert (observation[..., 1] != 128).any()
+
+
+@pytest.mark.parametrize(("count_lives", "endings"), [(True, 5), (False, 1)])
+def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
+    recipe = Recipe.of(settings_for("Breakout-v5", count_lives=count_lives))
+    batch, steps, rng = EnvBatch(recipe, recipe.probe()[0], [1]), [], np.random.default_rng(1)
+    while not (steps and steps[-1].games):
+        steps.append(batch.step(rng.integers(4, size=(1, 1))))
+    assert sum(step.ended[0] for step in steps) == endings and not any(step.cut for step in steps)
+    assert steps[-1].games[0][:3] == (sum(step.rewards[0] for step in steps), len(steps), False)

@@ -1,0 +1,143 @@
+"""Running the product as users do, and in this process where that is enough."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from a3c.config import layers
+from a3c.config.zoo_keys import parse_layer
+from a3c.envs import ids
+from a3c.envs.recipe import Recipe
+from a3c.nets.policy import Policy
+from a3c.runs.events import read_events
+from a3c.runtime import supervisor
+from a3c.runtime.plan import Request
+from a3c.runtime.signals import StopRequest
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+SMALL = {"envs_per_worker": 2, "num_steps": 4, "hidden_size": 8, "net_arch": 8, "eval_episodes": 2}
+
+
+def environment(**changes):
+    variables = {key: value for key, value in os.environ.items() if "DISPLAY" not in key and key != "SDL_VIDEODRIVER"}
+    return variables | {"PYTHONPATH": str(ROOT)} | changes
+
+
+def command(name, *words, prefix=(), **variables):
+    """Run `python -m a3c.<name>` to its end."""
+    line = [*prefix, sys.executable, "-m", f"a3c.{name}", *map(str, words)]
+    return subprocess.run(line, env=environment(**variables), capture_output=True, text=True, timeout=200)
+
+
+def summary(process):
+    assert process.returncode == 0, process.stderr
+    return json.loads(process.stdout.splitlines()[-1])
+
+
+def settings_for(env, **given):
+    return layers.resolve(parse_layer({"env": env, "seed": 0, **given}), ids.identify)
+
+
+def built(env, **given):
+    """Settings, recipe, spaces and a fresh policy."""
+    settings = settings_for(env, **given)
+    recipe = Recipe.of(settings)
+    spaces, _ = recipe.probe()
+    policy = Policy(settings, spaces)
+    policy.initialise()
+    return settings, recipe, spaces, policy
+
+
+def train(env=None, *, run=None, resume=False, load=None, **given):
+    """Train in this process, unless `workers` is given."""
+    flags = {"workers": 0} | ({"env": env} if env else {}) | ({} if resume else {"seed": 0}) | given
+    return supervisor.train(
+        Request(parse_layer(flags), run=run, resume=resume, load=load), StopRequest(owns_process=False)
+    )
+
+
+def train_briefly(env="CartPole-v1", **given):
+    return train(env, **{"steps": 64, **SMALL, **given})
+
+
+def events(run, kind=None, **fields):
+    path = Path("logs") / run / "events.jsonl"
+    wanted = fields | ({"kind": kind} if kind else {})
+    return [each for each in (read_events(path) if path.exists() else ()) if wanted.items() <= each.items()]
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.05)
+    return value
+
+
+def is_over(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+class Running:
+    """A trainer in its own process group, on the Faulty toy. Leaving the block kills what is left of it."""
+
+    def __init__(self, *words, run="r", fresh=True, **popen):
+        toy = ["--env", "tests.toys:Faulty-v0", "--workers", "2", "--no-take-turns", "--hyperparams"]
+        toy += [f"{key}:{value}" for key, value in SMALL.items()] + (["--run", run] if run else [])
+        self.run, self._output = run, Path(f"output{time.monotonic_ns()}")
+        with self._output.open("w") as output:
+            line = [sys.executable, "-m", "a3c.main", *(toy if fresh else []), *map(str, words)]
+            popen = {"stdout": output, "stderr": output, "env": environment()} | popen
+            self.process = subprocess.Popen(line, start_new_session=True, **popen)
+        self.pid = self.process.pid
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self.process.wait()
+        print(self.output)
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    def events(self, kind=None, **fields):
+        return events(self.run, kind, **fields)
+
+    def next(self, kind, **fields):
+        """Wait for one more such event."""
+        seen = len(self.events(kind, **fields))
+        return self.first(kind, skip=seen, **fields)
+
+    def first(self, kind, skip=0, **fields):
+        def found():
+            over = self.process.poll() is not None
+            matches = self.events(kind, **fields)[skip:]
+            assert matches or not over, self.output
+            return matches
+
+        return until(found)[0]
+
+    def is_advancing(self):
+        return self.next("progress")["steps"] < self.next("progress")["steps"]
+
+    def wait(self):
+        return self.process.wait(90)
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return self.wait()

@@ -1,0 +1,135 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import imageio_ffmpeg
+import numpy as np
+import pytest
+from PIL import Image
+
+from a3c.errors import UsageError
+from a3c.runs import catalogue, models
+from a3c.viewing.player import play
+from tests.helpers import command, environment, summary, train_briefly, until
+
+
+def test_a_checkpoint_copied_alone_plays_to_the_same_scores():
+    wrappers = ["a3c.wrappers.TimeRemaining"]
+    result = train_briefly("Pendulum-v1", env_wrapper=wrappers, env_kwargs={"g": 3}, frame_stack=2)
+    here = command("play", "--episodes", 3, "--seed", 5, "--stochastic", "--json")
+    assert f"the best model of the run {result.run}" in here.stderr
+    Path("elsewhere").mkdir()
+    shutil.copy(result.best, "elsewhere/model.pt")
+    os.chdir("elsewhere")
+    there = summary(command("play", "model.pt", "--episodes", 3, "--seed", 5, "--stochastic", "--json"))
+    assert there["returns"] == summary(here)["returns"] and len(set(there["returns"])) == 3
+    assert (there["env"], there["lengths"], there["truncated"]) == ("Pendulum-v1", [200] * 3, [True] * 3)
+    assert (there["mean"], there["std"]) == pytest.approx((np.mean(there["returns"]), np.std(there["returns"])))
+
+
+def test_which_model_is_taken():
+    def choose(named=None, **options):
+        return catalogue.choose(named, Path("modeldata"), **options)[0]
+
+    assert choose().name == "MsPacman-v5.pt"
+    pole, unsaved = train_briefly(), train_briefly("Acrobot-v1", save_score_level=0, max_episode_length=5)
+    assert choose() == unsaved.last
+    assert choose(env="cartpole-v1") == choose(pole.run) == choose(str(pole.best.parent)) == pole.best
+    assert choose(pole.run, last=True) == pole.last
+    assert choose(env="ALE/Pong-v5").name == choose("Pong-v5").name == "Pong-v5.pt"
+    assert choose(env="CartPole-v1", pretrained=True).name == "CartPole-v1.pt"
+    with pytest.raises(UsageError, match="Did you mean CartPole-v1_1"):
+        choose("CartPole-v1_2")
+    with pytest.raises(UsageError, match="No agent for Alien-v5"):
+        choose(env="Alien-v5")
+
+
+def test_users_modules_reach_every_process_but_a_stranger_must_name_them():
+    Path("mine.py").write_text(
+        "import gymnasium, pathlib\nfrom tests.toys import Endless, Scaled\npathlib.Path('imported').touch()\n"
+        "gymnasium.register('Mine-v0', Endless, max_episode_steps=3)\n"
+    )
+    Path("s.yml").write_text("env_wrapper:\n  - mine.Scaled:\n      factor: 1e1\n")
+    words = ["--env", "Mine-v0", "--gym-packages", "mine", "--env-kwargs", "pay:2", "--settings", "s.yml"]
+    trained = summary(command("main", *words, "-n", 500, "--workers", 1, "--json"))
+    assert trained["best_score"] == 60 and '"return": 60.0' in Path("logs/Mine-v0_1/events.jsonl").read_text()
+    assert summary(command("play", "--env-kwargs", "pay:3", "--json"))["mean"] == 90
+
+    Path("modeldata/downloaded").mkdir()
+    shutil.copy(trained["best"], "modeldata/downloaded")
+    Path("imported").unlink()
+    refused = command("play", "downloaded")
+    assert refused.returncode == 2 and "add: --gym-packages mine" in refused.stderr and not Path("imported").exists()
+    assert summary(command("play", "downloaded", "--gym-packages", "mine", "--json"))["mean"] == 60
+
+
+@pytest.mark.parametrize("wrapper", ["gymnasium.make", "gymnasium.wrappers.RecordVideo", "gymnasium.core.os.system"])
+def test_an_allowed_module_lends_only_its_plain_wrappers(wrapper):
+    path = catalogue.shipped_agents()["CartPole-v1"]
+    saved = models.open_model(path, None)
+    saved.settings.env_wrapper.append({wrapper: {}})
+    with pytest.raises(UsageError, match="would run code from gymnasium"):
+        models.check_imports(saved, path, Path("modeldata"), {})
+
+
+def test_watching_does_not_change_the_game():
+    class Counter:
+        frames = 0
+
+        def show(self, frame, rate):
+            self.frames += 1
+            return True
+
+    path, screen = catalogue.shipped_agents()["MsPacman-v5"], Counter()
+    saved = models.open_model(path, None)
+    arguments = (models.restore_policy(saved), *models.recipe_for(saved, path, {}), 1, 3, 1.0, 400)
+    assert list(play(*arguments)) == list(play(*arguments, [screen])) and screen.frames == 1600
+
+
+def test_mp4_is_h264_in_colour_at_real_speed():
+    assert summary(command("play", "--video", "out/a b.MP4", "-n", 30, "--json"))["truncated"] == [True]
+    about, *frames = imageio_ffmpeg.read_frames("out/a b.MP4")
+    assert (about["codec"], about["size"], about["fps"], len(frames)) == ("h264", (320, 420), 60, 120)
+    assert np.ptp(np.frombuffer(frames[-1], np.uint8).reshape(-1, 3).mean(0)) > 20
+
+
+def test_gif_of_a_gymnasium_environment():
+    summary(command("play", "--env", "CartPole-v1", "--video", "a.gif", "-n", 50, "--json"))
+    with Image.open("a.gif") as gif:
+        assert (gif.size, gif.n_frames) == ((600, 400), 15)
+
+
+def test_without_a_display_it_points_to_video():
+    process = command("play", "--render")
+    assert process.returncode == 2 and "--video" in process.stderr and "Traceback" not in process.stderr
+
+
+@pytest.fixture
+def display():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True) as server:
+        yield environment(DISPLAY=f":{server.stdout.readline().strip()}")
+        server.terminate()
+
+
+@pytest.mark.parametrize(("ending", "status"), [("key", 0), ("signal", 143)])
+def test_the_window_opens_and_closes_cleanly(display, ending, status):
+    def xdotool(*words):
+        return subprocess.run(["xdotool", *words], env=display, capture_output=True, text=True).stdout
+
+    line = [sys.executable, "-m", "a3c.play", "--render", "--episodes", "99"]
+    with subprocess.Popen(line, env=display, stderr=subprocess.PIPE, text=True) as player:
+        try:
+            until(lambda: "480x630" in xdotool("search", "--onlyvisible", "--name", "MsPacman", "getwindowgeometry"))
+            if ending == "signal":
+                player.send_signal(signal.SIGTERM)
+            else:
+                press = ("search", "--name", "MsPacman", "windowfocus", "key", "--window", "0", "Escape")
+                until(lambda: xdotool(*press) is None or player.poll() is not None, 30)
+            assert player.wait(30) == status and "Traceback" not in player.stderr.read()
+        finally:
+            player.kill()

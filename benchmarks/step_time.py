@@ -1,0 +1,80 @@
+"""Where one step's CPU time goes, in one worker. Settings may follow as key:value pairs."""
+
+from __future__ import annotations
+
+import collections
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+
+from a3c.config import layers, values
+from a3c.config.zoo_keys import parse_layer
+from a3c.envs import ids
+from a3c.envs.recipe import Recipe
+from a3c.nets.policy import Policy
+from a3c.runtime.board import Board
+from a3c.runtime.job import Job
+from a3c.runtime.machine import keep_freed_memory
+from a3c.runtime.store import SharedModel
+from a3c.runtime.worker import Worker
+from benchmarks.common import hardware
+
+ROLLOUTS = 40
+spent: dict[str, float] = collections.defaultdict(float)
+running: list[str] = []
+
+
+def timed(owner: Any, method: str, label: str) -> None:
+    """Count a method's time under `label`, less the time of the timed methods that it calls."""
+    inner = getattr(owner, method)
+
+    def outer(*arguments: Any, **keywords: Any) -> Any:
+        running.append(label)
+        began = time.perf_counter()
+        result = inner(*arguments, **keywords)
+        elapsed = time.perf_counter() - began
+        spent[running.pop()] += elapsed
+        if running:
+            spent[running[-1]] -= elapsed
+        return result
+
+    setattr(owner, method, outer)
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    keep_freed_memory()
+    settings = layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify)
+    recipe = Recipe.of(settings)
+    spaces, _ = recipe.probe()
+    policy = Policy(settings, spaces)
+    policy.initialise()
+    job = Job(settings, spaces, SharedModel.of(policy, settings), Board.cells(1, 0, 0), Path(), "", 0, 1)
+    worker = Worker(job, recipe, 0, 0, lambda message: None)
+    for _ in range(ROLLOUTS // 2):
+        worker.train_once()
+
+    for env in worker.envs.envs:
+        timed(env, "step", "Emulator")
+        timed(env, "reset", "Emulator")
+        timed(env.unwrapped._frames, "observe", "Screen to observation")
+    timed(worker._store._policy, "forward", "Network, forward")
+    timed(worker._store, "descend", "Network, backward")
+    timed(worker._store._optimizer, "step", "Optimizer")
+    timed(worker, "train_once", "Batching, sampling, returns and statistics")
+    for _ in range(ROLLOUTS):
+        worker.train_once()
+
+    steps, total = ROLLOUTS * settings.num_steps * settings.envs_per_worker, sum(spent.values())
+    print(f"{settings.env} on one of {hardware()}\n\n| Part | Microseconds a step | Share |\n|---|---|---|")
+    for label, seconds in [*sorted(spent.items(), key=lambda item: -item[1]), ("All", total)]:
+        print(f"| {label} | {1e6 * seconds / steps:.0f} | {seconds / total:.0%} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import json
 import statistics
 import subprocess
 import sys
@@ -22,8 +23,8 @@ WORKER_LIMIT_MB, GROWTH_LIMIT_MB = 150, 5
 
 
 def main() -> None:
-    flags, name = sys.argv[1:] or ["--env", "MsPacman-v5", "--time", "30m"], f"soak_{time.strftime('%Y%m%d_%H%M%S')}"
-    trainer = subprocess.Popen(command_line("main", *flags, "--run", name))
+    flags = sys.argv[1:] or ["--env", "MsPacman-v5", "--time", "30m"]
+    trainer = subprocess.Popen(command_line("main", *flags), stdout=subprocess.PIPE)
     samples = collections.defaultdict(list)
     while trainer.poll() is None:
         for process in [psutil.Process(trainer.pid), *psutil.Process(trainer.pid).children(recursive=True)]:
@@ -31,11 +32,14 @@ def main() -> None:
                 samples[process.pid].append((process.memory_full_info().uss / 2**20, process.num_fds()))
         time.sleep(5)
 
-    starts = [event for event in read_events(Path("logs", name, "events.jsonl")) if event.get("event") == "start"]
+    if trainer.returncode:
+        sys.exit("The run failed.")
+    events = read_events(Path("logs", json.loads(trainer.communicate()[0].splitlines()[-1])["run"], "events.jsonl"))
+    starts = [event for event in events if event.get("event") == "start" and event["pid"] in samples]
     roles = {trainer.pid: "supervisor"} | {event["pid"]: f"{event['kind']} {event['rank']}" for event in starts}
     print(f"\nOn {hardware()}. Medians of the second and of the last tenth of the run.\n")
     print("| Process | Private MB, early | late | peak | Open files, early | late |\n|---|---|---|---|---|---|")
-    good = trainer.returncode == 0
+    good = True
     for pid, role in roles.items():
         tenth = max(1, len(samples[pid]) // 10)
         (memory, files), (late_memory, late_files) = (

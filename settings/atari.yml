@@ -7,10 +7,10 @@ fast: &fast
   precision: auto
   optimizer: Soap
   lr: 1e-3
-  gamma: 0.99
+  gamma: 0.98
   tau: 0.9
   entropy_coef: 0.01
-  value_coef: 1.0
+  value_coef: 2.0
   max_grad_norm: 5
   normalize_loss: true
   conv_layers: [[16, 8, 4], [32, 3, 2]]
@@ -52,4 +52,6 @@ classic:
   eval_temperature: 0
   eval_episodes: 3
 
-games: {}
+games:
+  # Pellets pay at once, so a short horizon gives less noise; and in grey the player looks like a ghost.
+  MsPacman: {gamma: 0.96, tau: 0.75, value_coef: 1.0, color: true}

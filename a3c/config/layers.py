@@ -114,7 +114,7 @@ def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None =
     """The settings of a new run."""
     identity = identify(user.get("env", FIELDS["env"]["default"]), user.get("gym_packages", []))
     preset = user.get("preset", FIELDS["preset"]["default"])
-    merged = overlay(shipped_layer(identity, preset), user) | {"env": identity.env}
+    merged = overlay(shipped_layer(identity, preset), {**user, "env": identity.env})
     if identity.game and (crop_file or "crop" not in merged):
         merged["crop"] = crop_for(identity.game, preset, crop_file)
     if merged.get("seed") is None:
@@ -140,7 +140,7 @@ def checked(settings: Settings, identity: Identity) -> Settings:
 
 def continued(stored: Settings, user: Mapping[str, Any], identity: Identity) -> Settings:
     """The settings of a resumed run: as stored, with the changes that a run allows."""
-    merged = overlay(dataclasses.asdict(stored), user) | {"env": identity.env}
+    merged = overlay(dataclasses.asdict(stored), {**user, "env": identity.env})
     for name in FIXED_IN_A_RUN:
         if merged[name] != getattr(stored, name):
             raise UsageError(

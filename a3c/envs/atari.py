@@ -92,7 +92,7 @@ class AtariGame(gymnasium.Env[np.ndarray, int]):
         skip_seed, emulator_seed = np.random.SeedSequence(seed).generate_state(2)
         self.np_random = seeding.np_random(int(skip_seed))[0]
         self.ale.setInt("random_seed", int(emulator_seed.astype(np.int32)))
-        self.ale.loadROM(roms.get_rom_path(self._game.rom))
+        self.ale.loadROM(str(roms.get_rom_path(self._game.rom)))
         self._unused_seed = seed
         for name, available, choose in (
             ("mode", self.ale.getAvailableModes(), self.ale.setMode),
@@ -129,7 +129,8 @@ class AtariGame(gymnasium.Env[np.ndarray, int]):
         lives, before = ale.lives(), self._lives
         self._lives = lives
         info = {"life_lost": True} if lives < before and self._count_lives else {}
-        return self._frames.observe(first=False), float(reward), ale.game_over(False), ale.game_truncated(), info
+        over = ale.game_over(with_truncation=False)
+        return self._frames.observe(first=False), float(reward), over, ale.game_truncated(), info
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()

@@ -96,4 +96,4 @@ class ClassicFrames:
         self._mean += (1 - self.DECAY) * (frame.mean() - self._mean)
         self._deviation += (1 - self.DECAY) * (frame.std() - self._deviation)
         bias = 1 - self.DECAY**self._count
-        return ((frame - self._mean / bias) / (self._deviation / bias + 1e-8)).astype(np.float32)[..., None]
+        return np.asarray((frame - self._mean / bias) / (self._deviation / bias + 1e-8), np.float32)[..., None]

@@ -103,7 +103,7 @@ class ActionCodec:
         self.kind, self._shape = space["type"], tuple(space["shape"])
         self.sizes: list[int] = space.get("sizes") or [2] * math.prod(self._shape)
         if self.kind == "Box":
-            self._dtype = np.dtype(space["dtype"])
+            self._dtype: np.dtype[Any] = np.dtype(space["dtype"])
             self.low, self.high = np.array(space["low"], float), np.array(space["high"], float)
             self.bounded = np.isfinite(self.low) & np.isfinite(self.high)
             low, high = np.where(self.bounded, self.low, -1), np.where(self.bounded, self.high, 1)

@@ -92,7 +92,7 @@ class Beta:
             return self.mode().detach().numpy()
         sharpened = (torch.stack((self._alpha, self._beta)).detach().nan_to_num(1.0) - 1) / temperature + 1
         alpha, beta = sharpened.numpy()
-        return (2 * rng.beta(alpha, beta) - 1).astype(np.float32)
+        return np.asarray(2 * rng.beta(alpha, beta) - 1, np.float32)
 
     def mode(self) -> Tensor:
         return (self._alpha - self._beta) / (self._alpha + self._beta - 2 + 1e-6)

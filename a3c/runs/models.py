@@ -21,8 +21,8 @@ from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import recorded_id
 
-ALLOWED_MODULES = ("a3c.wrappers", "gymnasium.wrappers", "ale_py", "minigrid", "minigrid.wrappers")
-ALLOWED_MODULES += ("pybullet_envs_gymnasium", "gymnasium")
+ALLOWED_MODULES = {"a3c.wrappers", "gymnasium", "gymnasium.wrappers", "ale_py"}
+ALLOWED_MODULES |= {"minigrid", "minigrid.wrappers", "pybullet_envs_gymnasium"}
 _CLASSIC_NAMES = {"lstm": "core.cell", "actor_linear": "actor", "critic_linear": "critic"}
 _CLASSIC_NAMES |= {f"conv{n}": f"encoders.0.conv{n}" for n in range(1, 5)}
 

@@ -40,7 +40,7 @@ class Collector:
         if array.dtype.kind != "f" or np.isfinite(array).all():
             return array
         self._fault = self._fault or source
-        return np.nan_to_num(array, posinf=0, neginf=0)
+        return np.where(np.isfinite(array), array, 0)
 
     def _tensors(self, observations: Observations) -> tuple[Tensor, ...]:
         return tuple(torch.from_numpy(self._finite(part, "observation")[None]) for part in observations)
@@ -107,4 +107,4 @@ class Collector:
             running = returns[t] * ~ended[t]
         store.observe(self._policy.return_moments, torch.from_numpy(returns.ravel()))
         self._returns = running  # only now, so that an overflow is not carried on
-        return (rewards / self._policy.return_moments.deviation().item()).clip(-10, 10)
+        return np.asarray(rewards / self._policy.return_moments.deviation().item()).clip(-10, 10)

@@ -102,7 +102,7 @@ class Soap:
         for _, sides in self._layers:
             for key, (_, size, _) in sides:
                 covariance = self._state[f"covariance.{key}"].double()
-                with contextlib.suppress(torch.linalg.LinAlgError):  # the old basis will do a while longer
+                with contextlib.suppress(RuntimeError):  # no convergence: the old basis will do a while longer
                     ridged = covariance / (covariance.trace() + 1e-30) + 1e-9 * torch.eye(size)
                     bases[f"basis.{key}"] = torch.linalg.eigh(ridged).eigenvectors.nan_to_num_()
         average = self._rotate(self._state["average"].clone(), back=True)

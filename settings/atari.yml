@@ -55,3 +55,5 @@ classic:
 games:
   # Pellets pay at once, so a short horizon gives less noise; and in grey the player looks like a ghost.
   MsPacman: {gamma: 0.96, tau: 0.75, value_coef: 1.0, color: true}
+  # Points are rare, and twice as many updates find them sooner.
+  Pong: {envs_per_worker: 16, tau: 0.8, entropy_coef: 0.015}

@@ -1,11 +1,11 @@
-# Settings for everything but Atari: the default entry, then changes for single environments.
+# Settings for everything but Atari: the default entry, then a family (an id up to its first dash), then an id.
 
 default:
   steps: 1M
   envs_per_worker: 16
   num_steps: 16
   optimizer: Soap
-  lr: 1e-3
+  lr: 2e-3
   max_grad_norm: 5
   value_coef: 1.0
   normalize_loss: true
@@ -13,31 +13,68 @@ default:
   hidden_size: 64
   normalize_observations: true
   normalize_rewards: true
+  eval_episodes: 20
 
-CartPole-v1: &balance
+CartPole:
   steps: 200k
   gamma: 0.98
+  memory: none
 
-CartPoleNoVel-v1:
-  <<: *balance
+CartPoleNoVel:
   steps: 400k
 
-Acrobot-v1:
-  steps: 200k
+# Random play almost never reaches the goal. A critic that learns slowly keeps rating new states too well, and that
+# draws the policy up to it.
+Acrobot:
+  steps: 300k
+  optimizer: LrSchedAdam
+  lr: 1e-3
+  max_grad_norm: 0.5
+  normalize_loss: false
+  num_steps: 8
+  entropy_coef: 0
+  memory: none
+  activation: tanh
 
-Pendulum-v1:
+Pendulum:
   steps: 300k
   gamma: 0.95
   tau: 0.9
   entropy_coef: 0
+  memory: none
 
-LunarLander-v3:
-  steps: 800k
+LunarLander:
+  steps: 600k
+  lr: 3e-3
   gamma: 0.995
-  num_steps: 32
+  entropy_coef: 0.003
+  memory: none
 
 MiniGrid:
-  steps: 200k
   env_wrapper: [minigrid.wrappers.ImgObsWrapper]
   net_arch: [64]
+  lr: 3e-3
   gamma: 0.95
+  num_steps: 8
+
+MiniGrid-DoorKey-5x5-v0:
+  steps: 120k
+
+# MuJoCo
+HalfCheetah: &locomotion
+  gamma: 0.98
+  tau: 0.9
+  entropy_coef: 0
+  log_std_init: -1
+  memory: none
+  net_arch: [128, 128]
+  eval_episodes: 5
+Ant: *locomotion
+Hopper: *locomotion
+Walker2d: *locomotion
+
+# PyBullet
+HalfCheetahBulletEnv: *locomotion
+AntBulletEnv: *locomotion
+HopperBulletEnv: *locomotion
+Walker2DBulletEnv: *locomotion

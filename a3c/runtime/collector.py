@@ -84,7 +84,7 @@ class Collector:
             self._state = self._state.nan_to_num(0, 0, 0)
             raise NotFinite(fault or "memory")
         return Rollout(
-            observations=tuple(torch.cat(part) for part in zip(*observations, strict=True)),
+            observations=tuple(torch.from_numpy(np.concatenate(part)) for part in zip(*observations, strict=True)),
             state=start,
             first=torch.cat(firsts),
             actions=torch.from_numpy(np.stack(actions)),

@@ -76,7 +76,7 @@ class Child:
         if self.process.exitcode is None:
             self.process.kill()
             self.process.join(5)
-        elif not self.gone:  # it outlived its fork server
+        elif self.process.exitcode == 255 and not self.gone:  # it outlived its fork server
             with contextlib.suppress(OSError):
                 os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         code = self.process.exitcode
@@ -142,10 +142,10 @@ class Crew:
         each.silence = each.silence + elapsed if beat == each.last_beat else 0.0
         each.age, each.last_beat = each.age + elapsed * each.ready, beat
         limit = self._job.settings.heartbeat if each.ready else max(self._job.settings.heartbeat, START_SECONDS)
-        if not each.gone and each.silence <= limit:
+        stalled = not (each.gone or each.done)
+        if stalled and each.silence <= limit:
             return
 
-        stalled = not each.gone
         if stalled:
             each.ask_for_stack()
         self._hear(each)

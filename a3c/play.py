@@ -5,6 +5,7 @@
   python -m a3c.play model.pt --video game.mp4
 
 With no run or file it takes the newest run's best model (of --env, if given), else a shipped agent.
+Actions are chosen as in the run's evaluations, unless --deterministic or --stochastic is given.
 """
 
 from __future__ import annotations

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -73,16 +72,17 @@ def _decode(raw: bytes) -> str:
 
 
 def _parse(source: str) -> Any:
-    try:
-        json.loads(source)
+    source = re.sub(r"(?m)^[ \t]*//.*$", "", source)  # comment lines, as people add them to JSON
+    if source.lstrip().startswith("{"):
         source = source.replace("\t", " ")  # JSON is YAML, but for its tabs
-    except ValueError:
-        pass
+    elif indented := re.search(r"(?m)^ *\t[ \t]*[^\s#]", source):
+        line = source.count("\n", 0, indented.start()) + 1
+        raise ValueError(f"line {line} is indented with a tab, and YAML needs spaces")
     # Text pasted from a web page brings no-break spaces, and old editors an end-of-file mark.
     loader = _Loader(source.replace("\u00a0", " ").rstrip("\x1a"))
     root = loader.get_single_node()
     if root is None:
-        return {}
+        raise ValueError("it is empty")
     _check_tree(root)
     return loader.construct_document(root)
 

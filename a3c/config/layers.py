@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import difflib
 import re
 import secrets
 from collections.abc import Callable, Mapping
@@ -74,6 +75,9 @@ def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, iden
         return overlay(parse_layer(content, str(path)), flags)
     common = {key: value for key, value in content.items() if not _is_keyed({key: value})}
     entries = {key: value for key, value in content.items() if key not in common}
+    for key in entries:
+        if difflib.get_close_matches(key.lower(), [*FIELDS, "policy_kwargs"], cutoff=0.85):  # a setting, misspelt
+            parse_layer({key: None}, str(path))
     named = parse_layer(common, str(path)).get("env")
     ids = [key for key in entries if re.search(r"-v\d+$", key, re.IGNORECASE)]
     env = flags.get("env") or named or env or (ids[0] if len(ids) == 1 else None)
@@ -126,8 +130,8 @@ def checked(settings: Settings, identity: Identity) -> Settings:
     """Refuse settings that are each valid, but not together."""
     if not identity.game and (settings.crop or settings.color or settings.max_pool or settings.count_lives):
         raise UsageError(f"crop, color, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
-    if settings.amsgrad and "Adam" not in settings.optimizer:
-        raise UsageError("--amsgrad needs --optimizer Adam or --optimizer LrSchedAdam.")
+    if settings.amsgrad and settings.optimizer == "RMSprop":
+        raise UsageError("--amsgrad is a variant of Adam, and does not apply to RMSprop.")
     if settings.preset == "classic":
         allowed = Settings(**shipped_layer(identity, "classic"))
         for name in SHAPES_WEIGHTS:

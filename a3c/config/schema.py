@@ -43,7 +43,7 @@ class Settings:
     envs_per_worker: int = setting(16, count(1, 4096), PROCESSES, "N", "environments that a worker steps together")
     take_turns: bool = setting(True, switch, PROCESSES, "", "let only as many workers run at once as there are cores")
     precision: str = setting("float32", choice("auto", "float32", "bfloat16"), PROCESSES, "NAME",
-                             "of image encoders in training: float32, bfloat16, or auto (bfloat16 if the CPU has it)")
+                             "of encoders in training: float32, bfloat16, or auto for bfloat16 if the CPU has it")
     start_method: str | None = setting(None, choice("forkserver", "spawn"), PROCESSES, "NAME",
                                        "forkserver or spawn; default: forkserver on Linux, spawn elsewhere")
     heartbeat: float = setting(60.0, values.duration, PROCESSES, "T", "replace a process that is silent this long")
@@ -62,7 +62,7 @@ class Settings:
     num_steps: int = setting(8, count(1, 10_000), LEARNING, "N", "steps in a rollout")
     optimizer: str = setting("LrSchedAdam", choice("Adam", "RMSprop", "LrSchedAdam", "Soap"), LEARNING, "NAME",
                              "Adam or RMSprop (a constant rate), LrSchedAdam or Soap (a scheduled one)")
-    amsgrad: bool = setting(False, switch, LEARNING, "", "use AMSGrad with Adam or LrSchedAdam")
+    amsgrad: bool = setting(False, switch, LEARNING, "", "use Adam's AMSGrad variant; not for RMSprop")
     shared_optimizer: bool = setting(True, switch, LEARNING, "", "share optimizer statistics among workers")
     normalize_loss: bool = setting(False, switch, LEARNING, "", "divide losses by the advantages' running size")
     loss_reduction: str = setting("mean", choice("mean", "sum"), LEARNING, "NAME", "mean or sum, over a rollout")

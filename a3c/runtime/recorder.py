@@ -122,6 +122,8 @@ class Recorder:
         now, board = time.monotonic(), self._board
         elapsed, self._ticked = now - self._ticked, now
         elapsed = elapsed if awake else min(elapsed, LONGEST_TICK)
+        if board.phase == Phase.STARTING:
+            self._show(speed=0.0, mean_return=None)
         if board.phase != Phase.TRAINING:
             return elapsed
         board.add_seconds(elapsed)
@@ -140,15 +142,18 @@ class Recorder:
         settings, steps, seconds = self._settings, self._board.steps, self._board.seconds
         speed = (steps - self._marks[0][0]) / max(seconds - self._marks[0][1], 1e-9)
         self._marks.append((steps, seconds))
-        progress = min(1.0, self._board.progress(settings))
+        rate = scheduled_rate(settings, self._board.progress(settings))
         mean_return = statistics.fmean(self._returns) if self._returns else None
         fields = {"steps_per_second": round(speed, 1), "mean_return": mean_return, "entropy": None, **self._metrics}
-        self.emit("progress", **fields, lr=scheduled_rate(settings, progress), skipped=self.skipped.total())
+        self.emit("progress", **fields, lr=rate, skipped=self.skipped.total())
+        self._show(speed, mean_return, final)
 
+    def _show(self, speed: float, mean_return: float | None, final: bool = False) -> None:
+        settings, steps, seconds = self._settings, self._board.steps, self._board.seconds
         left = [settings.time - seconds] if settings.time else []
         left += [(settings.steps - steps) / speed] if settings.steps and speed else []
         seconds_left = max(0, min(left)) if left else None
-        workers = self._job.workers
+        progress, workers = min(1.0, self._board.progress(settings)), self._job.workers
         status = Status(steps, speed, progress, seconds_left, mean_return, self.best, self.workers_alive, workers)
         self._display.show(status, final)
 

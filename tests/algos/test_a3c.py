@@ -49,7 +49,8 @@ def test_every_kind_of_space_is_learned(sees, does, distribution):
 def test_a_time_limit_is_no_ending():
     """A pay of 1 for ever is worth 5 at a discount of 0.8. Counting the limit as an ending would give about 1.4."""
     options = {"gamma": 0.8, "max_episode_length": 2, "normalize_rewards": False, "normalize_loss": False}
-    result = train("Endless-v0", env_kwargs={"counts": False}, memory="none", steps=40_000, **QUICK | options)
+    options |= {"num_steps": 2, "lr": 0.05}
+    result = train("Endless-v0", env_kwargs={"counts": False}, memory="none", steps=20_000, **QUICK | options)
     policy = restore_policy(checkpoint.load(result.last))
     value = policy([torch.zeros(1, 1, 1)], policy.initial_state(1), torch.ones(1, 1, dtype=torch.bool))[1]
     assert value.item() == pytest.approx(5, abs=0.3)

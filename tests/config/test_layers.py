@@ -28,6 +28,7 @@ def resolved(content, **flags):
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        '// mine\n{"env": "CartPole-v1", "lr": 1e-4, "steps": 1e6, "env_kwargs": {"speed": 0.002},}',
         ("# café\n" + CLEAN).encode("cp1252"),
         "Env: cartpole-V1\nLR: 1e-4\nn-timesteps: !!float 1e6\nEnv_Kwargs: {speed: 2e-3}",
         "env: CartPole-v1\nlearning_rate: '1E-4'\nsteps: 1_000_000\nenv_kwargs: dict(speed=2e-3)",
@@ -103,6 +104,9 @@ def bomb(join):
         ("time: 1:30", "such as 90, 90s"),
         ("lr: [1\ngamma: 2", "line 2"),
         ("- lr", "key: value"),
+        ("# nothing", "it is empty"),
+        ("env_kwargs:\n\tg: 1", "line 2 is indented with a tab"),
+        ("env: Pendulum-v1\nenv_kwarg: {g: 1}", "Did you mean env_kwargs"),
         ("Pong-v5: {lr: 0.1}\nBreakout-v5: {lr: 0.1}", "choose one with --env"),
         ("env: Acrobot-v1\nCartPole-v1: {lr: 0.1}", "no entry for Acrobot-v1"),
         ("about: {format: 2}", "newer format 2"),

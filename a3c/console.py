@@ -13,6 +13,8 @@ from typing import Any, NoReturn, TextIO
 
 from a3c.errors import Interrupted, RunError, UsageError, suggestion
 
+_reserved: list[TextIO] = []  # the real standard output, once it is reserved
+
 
 class SafeStream:
     """A text stream that outlives its pipe, terminal or disk."""
@@ -44,7 +46,14 @@ def say(text: str) -> None:
 
 def emit(text: str) -> None:
     """For programs: standard output."""
-    SafeStream(sys.stdout).write(text + "\n")
+    SafeStream(_reserved[0] if _reserved else sys.stdout).write(text + "\n")
+
+
+def _reserve_standard_output() -> None:
+    """Keep it for `emit`. What environments and their C libraries print there goes to standard error instead."""
+    with contextlib.suppress(OSError):
+        _reserved.append(os.fdopen(os.dup(1), "w", encoding="utf-8"))
+        os.dup2(2, 1)
 
 
 def emit_json(content: Mapping[str, Any]) -> None:
@@ -74,6 +83,8 @@ class Parser(argparse.ArgumentParser):
             word = unknown[0].partition("=")[0]
             hint = suggestion(word, self._option_string_actions) if word.startswith("-") else ""
             raise UsageError(f"There is no option {word}.{hint or f' See {self.prog} --help.'}")
+        if getattr(arguments, "json", False) or getattr(arguments, "dry_run", False):
+            _reserve_standard_output()
         return arguments
 
 

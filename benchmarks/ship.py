@@ -30,7 +30,7 @@ def ship(name: str, out: Path) -> None:
     record = {
         "format": VERSION,
         "env": best.settings.env,
-        "command": re.sub(r" --json| --(run|resume) \S+", "", " && ".join(commands)),
+        "command": re.sub(r" --json| --run \S+|(?<=--resume) [^-]\S*", "", " && ".join(commands)),
         "hardware": hardware(),
         "steps": last.steps,
         "seconds": round(last.seconds, 1),

@@ -70,6 +70,12 @@ def test_the_headline_commands():
     assert summary(command("play", "--render", "-n", 9, "--json", SDL_VIDEODRIVER="dummy"))["model"] == result["best"]
 
 
+def test_a_chatty_environment_does_not_spoil_the_json():
+    Path("chatty.py").write_text("import ctypes\nprint('hello', end='')\nctypes.CDLL(None).printf(b'from C')")
+    process = command("main", "--env", "chatty:CartPole-v1", "--env-kwargs", "max_episode_steps:3", "-n", 9, "--json")
+    assert summary(process)["best_score"] == 3 and len(process.stdout.splitlines()) == 1 and "hello" in process.stderr
+
+
 def test_the_shipped_agents_are_small_and_documented():
     agents = shipped_agents()
     assert {"MsPacman-v5", "Pong-v5", "Breakout-v5", "BeamRider-v5", "SpaceInvaders-v5"} <= set(agents)

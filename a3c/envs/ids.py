@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib
 import importlib.util
-import io
 import os
 import re
 import sys
@@ -81,8 +79,7 @@ def _register_extras(typed: str) -> None:
         if mark in typed.lower():
             if importlib.util.find_spec(module) is None:
                 raise UsageError(f"{typed} needs {module}. Run: {install_command(extra)}")
-            with contextlib.redirect_stdout(io.StringIO()):  # their greetings would land before --json's line
-                import_module(module)
+            import_module(module)
 
 
 def identify(typed: str, packages: list[str]) -> Identity:

@@ -59,7 +59,8 @@ class Recipe:
             ids.import_module(package)
         env: Env
         if isinstance(source, EnvSpec):
-            env = gymnasium.make(source, max_episode_steps=limit, disable_env_checker=True, **arguments)
+            arguments |= {"max_episode_steps": limit} if limit else {}
+            env = gymnasium.make(source, **{"disable_env_checker": True, **arguments})
         else:
             if isinstance(source, ids.AtariId):
                 env = AtariGame(source, settings, seed, render_mode)
@@ -79,7 +80,7 @@ class Recipe:
             env = self.make()
         except UsageError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise UsageError(self._explain(error)) from error
         try:
             spaces = Spaces(describe(env.observation_space, "observation"), describe(env.action_space, "action"))
@@ -88,7 +89,7 @@ class Recipe:
         finally:
             env.close()
 
-    def _explain(self, error: Exception) -> str:
+    def _explain(self, error: BaseException) -> str:
         entry_point = str(getattr(self.source, "entry_point", ""))
         for extra in ("box2d", "mujoco"):
             missing = isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError)

@@ -20,8 +20,8 @@ from a3c.runtime.board import Board, Phase
 from a3c.runtime.job import Job
 from a3c.runtime.recorder import Recorder
 
-MOST_FAILURES = 5  # in a row, of one child...
-HEALTHY_SECONDS = 60  # ...where a life this long ends the row
+MOST_FAILURES, MOST_KILLS = 5, 20  # in a row, of one child; a kill from outside says less about its health
+HEALTHY_SECONDS = 60  # a life this long ends the row
 START_SECONDS = 120  # the least silence allowed before a child is ready
 STRAGGLER_SECONDS = 20  # how long ready workers wait for the others
 DRAIN_SECONDS = 2  # how long a stopping worker may take over its last rollout
@@ -39,7 +39,7 @@ class Child:
             arguments = (job, recipe, dict(os.environ), row, self.seed, theirs)
             self.process = launcher.start(job.settings.start_method, child.main, *arguments)
         self.pid = self.process.pid or 0
-        self.ready = self.done = self.gone = False
+        self.ready = self.done = self.gone = self.was_killed = False
         self.age = self.silence = self.last_beat = 0.0
         self.text: list[str] = []  # its traceback or stack, if it sent one
         self._partial = b""
@@ -84,6 +84,7 @@ class Child:
         if code is None:
             return "it cannot be killed"
         self.process.close()
+        self.was_killed = -code in (9, 15)  # SIGKILL, SIGTERM
         return f"exit status {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
 
 
@@ -157,7 +158,7 @@ class Crew:
         detail = "\n".join(each.text).strip()
         self._recorder.failure(each.row, each.pid, "stalled" if stalled else "died", cause, detail)
         failures = 1 + (each.failures if each.age < HEALTHY_SECONDS else 0)
-        if failures >= MOST_FAILURES:
+        if failures >= (MOST_KILLS if each.was_killed and not stalled else MOST_FAILURES):
             raise RunError(f"Giving up: {self._recorder.name_of(each.row)} failed {failures} times in a row ({cause}).")
         if self._board.phase <= (Phase.TRAINING if each.row < self._job.workers else Phase.SCORING):
             self._start(each.row, each.generation + 1, failures)

@@ -46,6 +46,14 @@ def test_every_registered_atari_id_keeps_its_meaning():
         assert (game.name, game.rom, game.frameskip, game.sticky) == theirs
 
 
+def test_hues_match_a_plain_version():
+    env = make("MsPacman-v5", color=True)
+    env.reset(seed=3)
+    for step in range(150):
+        hues = env.step(step % 9)[0][..., -1]
+        np.testing.assert_allclose(hues, env.render()[2:170:2, ::2] @ [0.1, 0.4, -0.5] + 128, atol=0.51)
+
+
 def test_an_id_that_never_existed_lists_those_that_do():
     with pytest.raises(UsageError, match="PongNoFrameskip-v4"):
         ids.atari_id("PongNoFrameskip-v5")

@@ -128,8 +128,8 @@ def test_the_window_opens_and_closes_cleanly(display, ending, status):
             if ending == "signal":
                 player.send_signal(signal.SIGTERM)
             else:
-                press = ("search", "--name", "MsPacman", "windowfocus", "key", "--window", "0", "Escape")
-                until(lambda: xdotool(*press) is None or player.poll() is not None, 30)
+                xdotool("search", "--name", "MsPacman", "mousemove", "--window", "%1", "50", "50")
+                until(lambda: xdotool("key", "Escape") or player.poll() is not None, 30)
             assert player.wait(30) == status and "Traceback" not in player.stderr.read()
         finally:
             player.kill()

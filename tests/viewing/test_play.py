@@ -111,7 +111,8 @@ def test_without_a_display_it_points_to_video():
 def display():
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("needs Xvfb and xdotool")
-    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True) as server:
+    line = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         yield environment(DISPLAY=f":{server.stdout.readline().strip()}")
         server.terminate()
 
@@ -121,14 +122,16 @@ def test_the_window_opens_and_closes_cleanly(display, ending, status):
     def xdotool(*words):
         return subprocess.run(["xdotool", *words], env=display, capture_output=True, text=True).stdout
 
+    def under_the_pointer():
+        return xdotool("getmouselocation").rpartition(":")[2].strip()
+
     line = [sys.executable, "-m", "a3c.play", "--render", "--episodes", "99"]
     with subprocess.Popen(line, env=display, stderr=subprocess.PIPE, text=True) as player:
         try:
-            until(lambda: "480x630" in xdotool("search", "--onlyvisible", "--name", "MsPacman", "getwindowgeometry"))
+            until(lambda: "480x630" in xdotool("getwindowgeometry", under_the_pointer()), 60)
             if ending == "signal":
                 player.send_signal(signal.SIGTERM)
             else:
-                xdotool("search", "--name", "MsPacman", "mousemove", "--window", "%1", "50", "50")
                 until(lambda: xdotool("key", "Escape") or player.poll() is not None, 30)
             assert player.wait(30) == status and "Traceback" not in player.stderr.read()
         finally:

@@ -54,13 +54,14 @@ class Recipe:
     def make(self, seed: int | None = None, render_mode: str | None = None) -> Env:
         """One environment, wrapped as in training. Pass the seed of its first reset, if known."""
         settings, source, limit = self.settings, self.source, self.settings.max_episode_length
-        arguments = settings.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
+        arguments: dict[str, Any] = settings.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
         for package in settings.gym_packages:
             ids.import_module(package)
         env: Env
         if isinstance(source, EnvSpec):
             arguments |= {"max_episode_steps": limit} if limit else {}
-            env = gymnasium.make(source, **{"disable_env_checker": True, **arguments})
+            arguments.setdefault("disable_env_checker", True)
+            env = gymnasium.make(source, **arguments)
         else:
             if isinstance(source, ids.AtariId):
                 env = AtariGame(source, settings, seed, render_mode)

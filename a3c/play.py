@@ -21,6 +21,7 @@ from a3c.config import values
 from a3c.config.flags import add_model_flags, given_settings
 from a3c.config.schema import MAX_STEPS, parse_value
 from a3c.console import Parser, emit_json, run_command, say
+from a3c.runs.atomic import check_output, write_atomically
 
 EPISODES = 10
 
@@ -45,6 +46,7 @@ def _parser() -> Parser:
     add = parser.add_argument_group("Output").add_argument
     add("--render", action="store_true", help="a window at real game speed; Esc or Q closes it")
     add("--video", metavar="FILE", type=Path, help="write an .mp4 or a .gif; needs no display")
+    add("--record", metavar="FILE", type=Path, help="write the steps played, as demonstrations for --algo gail")
     add("--json", action="store_true", help="print the scores as the last line of standard output")
     return parser
 
@@ -59,6 +61,10 @@ def main() -> None:
     if arguments.episodes is not None:
         episodes = parse_value("episodes", values.count(1, 10**6), arguments.episodes)
 
+    if arguments.record:
+        check_output(arguments.record)
+
+    from a3c.envs.demonstrations import Recording
     from a3c.runs import catalogue, models  # torch: only now, so that --help and mistakes answer at once
     from a3c.viewing.player import Screen, play
 
@@ -71,7 +77,7 @@ def main() -> None:
     recipe, spaces = models.recipe_for(checkpoint, path, flags)
     temperature = checkpoint.settings.eval_temperature if arguments.temperature is None else arguments.temperature
 
-    games = []
+    games, recording = [], Recording(recipe.settings.env, spaces)
     with contextlib.ExitStack() as held:
         screens: list[Screen] = []
         if arguments.render:
@@ -84,7 +90,8 @@ def main() -> None:
             screens.append(held.enter_context(contextlib.closing(Video(arguments.video))))
         say(f"Playing {which} ({path}) on {recipe.settings.env}, seed {seed}, temperature {temperature:g}")
         policy = models.restore_policy(checkpoint)
-        for game in play(policy, recipe, spaces, episodes, seed, temperature, limit, screens):
+        witness = recording.add if arguments.record else None
+        for game in play(policy, recipe, spaces, episodes, seed, temperature, limit, screens, witness):
             games.append(game)
             say(f"Game {len(games)}: {game.score:g} in {game.length:,} steps" + (", cut short" * game.truncated))
 
@@ -95,6 +102,9 @@ def main() -> None:
     say(f"Mean {summary['mean']:,.2f}, deviation {summary['std']:,.2f}, over {len(games)} game{'s' * (len(games) > 1)}")
     if arguments.video:
         say(f"Wrote {arguments.video}")
+    if arguments.record:
+        write_atomically(arguments.record, recording.to_bytes())
+        say(f"Wrote {len(recording.steps):,} steps to {arguments.record}")
     if arguments.json:
         emit_json(summary)
 

@@ -65,7 +65,7 @@ def main() -> None:
         timed(env.unwrapped._frames, "observe", "Screen to observation")
     timed(worker._store._policy, "forward", "Network, forward")
     timed(worker._store, "descend", "Network, backward")
-    timed(worker._store._optimizer, "step", "Optimizer")
+    timed(worker._store._parts[""].optimizer, "step", "Optimizer")
     timed(worker, "train_once", "Batching, sampling, returns and statistics")
     for _ in range(ROLLOUTS):
         worker.train_once()

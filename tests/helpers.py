@@ -15,7 +15,7 @@ from a3c.config import layers
 from a3c.config.zoo_keys import parse_layer
 from a3c.envs import ids
 from a3c.envs.recipe import Recipe
-from a3c.nets.policy import Policy
+from a3c.nets import families
 from a3c.runs.events import read_events
 from a3c.runtime import supervisor
 from a3c.runtime.plan import Request
@@ -51,7 +51,7 @@ def built(env, **given):
     settings = settings_for(env, **given)
     recipe = Recipe.of(settings)
     spaces, _ = recipe.probe()
-    policy = Policy(settings, spaces)
+    policy = families.create(settings, spaces)
     policy.initialise()
     return settings, recipe, spaces, policy
 

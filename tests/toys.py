@@ -34,10 +34,10 @@ class Endless(gymnasium.Env):
     """Pays `pay` for ever. The observation counts the steps."""
 
     observation_space = spaces.Box(-np.inf, np.inf, (1,))
-    action_space = spaces.Discrete(2)
 
-    def __init__(self, pay=1.0, counts=True):
+    def __init__(self, pay=1.0, counts=True, continuous=False):
         self.pay, self.counts = pay, counts
+        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
         self.age = 0
@@ -46,6 +46,34 @@ class Endless(gymnasium.Env):
     def step(self, action):
         self.age += 1
         return np.array([self.age * self.counts], np.float32), self.pay, False, False, {}
+
+
+class Detour(gymnasium.Env):
+    """Two steps, each with a cue to name. The first pays nothing, but a mistake there spoils the second's pay.
+
+    Perfect play scores 1, and chance 0.25. While the file `bonus` exists, a game pays 100 more.
+    """
+
+    observation_space = spaces.Box(-1, 1, (3,))
+
+    def __init__(self, continuous=False, bonus=None):
+        self.action_space = spaces.Box(2, 4, (1,)) if continuous else spaces.Discrete(2)
+        self.continuous, self.bonus = continuous, bonus
+
+    def _show(self):
+        self.cue = int(self.np_random.integers(2))
+        return np.array([2 * self.cue - 1, self.age, self.merit], np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.age, self.merit = 0, 1.0
+        return self._show(), {}
+
+    def step(self, action):
+        choice = action[0] - 2.5 if self.continuous else action
+        self.age, self.merit = self.age + 1, self.merit * max(0.0, 1 - (choice - self.cue) ** 2)
+        reward = self.merit + 100 * bool(self.bonus and os.path.exists(self.bonus)) if self.age == 2 else 0.0
+        return self._show() / self.age, reward, self.age == 2, False, {}
 
 
 def _shown(kind):
@@ -191,5 +219,5 @@ class Scaled(gymnasium.RewardWrapper):
         return self.factor * reward
 
 
-for toy in (Recall, Endless, Answer, Faulty):
+for toy in (Recall, Endless, Detour, Answer, Faulty):
     gymnasium.register(f"{toy.__name__}-v0", f"tests.toys:{toy.__name__}")

@@ -12,40 +12,27 @@ Where it departs from the paper:
 
 from __future__ import annotations
 
-import torch
+from torch import Tensor
 
-from a3c.algos.contracts import Rollout, Store
-from a3c.algos.returns import generalized_advantages
-from a3c.config.schema import Settings
+from a3c.algos.contracts import Algorithm, Metrics, Rollout, Store
 from a3c.nets.policy import Policy
 
 LEAST_SCALE = 1e-2  # below this, advantages are noise that should not be magnified
 
 
-class A3C:
-    def __init__(self, settings: Settings, policy: Policy) -> None:
-        self.settings, self.policy = settings, policy
+def running_scale(advantages: Tensor, policy: Policy, store: Store) -> float:
+    """The root mean square of all workers' recent advantages, these included."""
+    moments = policy.advantage_moments
+    store.observe(moments, advantages.flatten())
+    return (moments.variance + moments.mean**2).sqrt().item() + LEAST_SCALE
 
-    def update(self, rollout: Rollout, store: Store) -> dict[str, float]:
-        settings = self.settings
-        values = rollout.values  # [T, B]
-        estimates = generalized_advantages(
-            rollout.rewards,
-            values.detach().numpy(),
-            rollout.ended,
-            rollout.cut_values,
-            rollout.final_value,
-            settings.gamma,
-            settings.tau,
-        )
-        advantages = torch.from_numpy(estimates).float()
+
+class A3C(Algorithm):
+    def update(self, rollout: Rollout, store: Store) -> Metrics:
+        settings, values = self.settings, rollout.values  # [T, B]
+        advantages = rollout.advantages(settings)
         returns = values.detach() + advantages
-
-        scale = 1.0
-        if settings.normalize_loss:
-            moments = self.policy.advantage_moments
-            store.observe(moments, advantages.flatten())
-            scale = (moments.variance + moments.mean**2).sqrt().item() + LEAST_SCALE
+        scale = running_scale(advantages, self.policy, store) if settings.normalize_loss else 1.0
 
         policy_loss = -(rollout.distribution.log_probability(rollout.actions) * advantages).mean()
         value_loss = 0.5 * (returns - values).square().mean()

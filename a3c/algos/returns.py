@@ -21,3 +21,20 @@ def generalized_advantages(
     for step in reversed(range(len(advantages) - 1)):
         advantages[step] += carried[step] * advantages[step + 1]
     return advantages
+
+
+def retrace(
+    rewards: np.ndarray,  # [T, B]
+    action_values: np.ndarray,  # [T, B], of the actions taken
+    values: np.ndarray,  # [T + 1, B], under the present policy, the observation after the last step included
+    ratios: np.ndarray,  # [T, B], each action's probability now, over that when it was taken
+    ended: np.ndarray,  # [T, B]
+    cut_values: np.ndarray,  # [T, B]
+    gamma: float,
+) -> np.ndarray:
+    """Retrace (Munos et al. 2016, arXiv 1606.02647): targets for the action values, from another policy's steps."""
+    targets, ahead = np.empty_like(action_values), values[-1]
+    for step in reversed(range(len(rewards))):
+        targets[step] = rewards[step] + gamma * np.where(ended[step], cut_values[step], ahead)
+        ahead = values[step] + np.minimum(1, ratios[step]) * (targets[step] - action_values[step])
+    return targets

@@ -6,9 +6,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from a3c.config import values
+from a3c.config import algorithms, values
 from a3c.config.files import read_mapping, shipped
-from a3c.config.schema import ENVIRONMENT, FIELDS, WHAT, parse_value
+from a3c.config.schema import ENVIRONMENT, FIELDS, OTHERS, WHAT, parse_value
 from a3c.config.zoo_keys import parse_layer
 
 
@@ -25,11 +25,14 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
     atari = parse_layer(read_mapping(shipped("settings") / "atari.yml")["fast"])
     other = parse_layer(read_mapping(shipped("settings") / "gymnasium.yml")["default"])
     groups = {title: parser.add_argument_group(title) for title in dict.fromkeys(f["group"] for f in FIELDS.values())}
+    groups[OTHERS].description = "Each has its own defaults, for these and for the learning flags: see --dry-run."
     for name, field in FIELDS.items():
         if not field["help"]:
             continue
         on_atari, elsewhere = (layer.get(name, field["default"]) for layer in (atari, other))
         shown = _spell(on_atari) if on_atari == elsewhere else f"Atari {_spell(on_atari)}, else {_spell(elsewhere)}"
+        remark = "" if on_atari in (None, [], {}) else f" (default: {shown})"
+        remark = f" ({algorithms.readers(name)})" if field["group"] == OTHERS else remark
         options: dict[str, Any] = {"metavar": field["metavar"]}
         if isinstance(field["default"], bool):
             options = {"action": argparse.BooleanOptionalAction}
@@ -39,7 +42,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
             *sorted(["--" + name.replace("_", "-"), *field["aliases"]], key=lambda flag: flag.startswith("--")),
             dest=name,
             default=argparse.SUPPRESS,
-            help=field["help"] + ("" if on_atari in (None, [], {}) else f" (default: {shown})"),
+            help=field["help"] + remark,
             **options,
         )
     groups[WHAT].add_argument("--settings", metavar="FILE", help="YAML or JSON, flat or keyed by environment id")

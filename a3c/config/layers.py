@@ -9,16 +9,16 @@ import secrets
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from a3c.config import values
+from a3c.config import algorithms, values
 from a3c.config.files import read_mapping, shipped
-from a3c.config.schema import FIELDS, Settings, parse_value
+from a3c.config.schema import ENVIRONMENT, EVALUATING, FIELDS, NETWORK, PROCESSES, STOP, Settings, parse_value
 from a3c.config.zoo_keys import parse_layer
 from a3c.errors import UsageError, suggestion
 
 # A checkpoint's weights and optimizer state only make sense under the values they were made with.
 # fmt: off
 SHAPES_WEIGHTS = ("preset", "memory", "hidden_size", "net_arch", "conv_layers", "activation", "distribution",
-                  "frame_stack", "normalize_observations", "crop", "color")
+                  "frame_stack", "normalize_observations", "crop", "color", "dueling", "critics")
 # fmt: on
 FIXED_IN_A_RUN = (*SHAPES_WEIGHTS, "env", "algo", "optimizer", "amsgrad", "env_kwargs", "env_wrapper")
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
@@ -93,7 +93,26 @@ def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, iden
     return {**layer(identity), "env": env}
 
 
-def shipped_layer(identity: Identity, preset: str) -> dict[str, Any]:
+def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[str, Any]:
+    """An algorithm's own files lie over A3C's. It takes A3C's learning settings only if it reads the same ones."""
+    layer, traits = _a3c_layer(identity, preset), algorithms.TRAITS[algo]
+    if traits.reads != algorithms.TRAITS["a3c"].reads:
+        kept = (PROCESSES, STOP, NETWORK, ENVIRONMENT, EVALUATING)
+        layer = {name: value for name, value in layer.items() if FIELDS[name]["group"] in kept}
+    if not traits.recurrent:
+        layer["memory"] = "none"
+    for file in traits.files.split():
+        content = read_mapping(shipped("settings") / f"{file}.yml")
+        if identity.game:
+            del content["default"]
+        own = _merge(_sections(content, identity), f"{file}.yml")
+        if preset != "fast":  # the preset is the choice of a network
+            own = {name: value for name, value in own.items() if name not in ("conv_layers", "net_arch")}
+        layer = overlay(layer, own)
+    return layer
+
+
+def _a3c_layer(identity: Identity, preset: str) -> dict[str, Any]:
     if identity.game:
         content = read_mapping(shipped("settings") / "atari.yml")
         games = _sections(content["games"], identity) if preset != "classic" else []
@@ -117,13 +136,23 @@ def crop_for(game: str, preset: str, path: str | None) -> dict[str, int] | None:
 def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None = None) -> Settings:
     """The settings of a new run."""
     identity = identify(user.get("env", FIELDS["env"]["default"]), user.get("gym_packages", []))
-    preset = user.get("preset", FIELDS["preset"]["default"])
-    merged = overlay(shipped_layer(identity, preset), {**user, "env": identity.env})
+    preset, algo = (user.get(name, FIELDS[name]["default"]) for name in ("preset", "algo"))
+    below = shipped_layer(identity, preset, algo)
+    _refuse_unread(user, below, algo)
+    merged = overlay(below, {**user, "env": identity.env})
     if identity.game and (crop_file or "crop" not in merged):
         merged["crop"] = crop_for(identity.game, preset, crop_file)
     if merged.get("seed") is None:
         merged["seed"] = secrets.randbelow(2**31)
     return checked(Settings(**merged), identity)
+
+
+def _refuse_unread(user: Mapping[str, Any], below: Mapping[str, Any], algo: str) -> None:
+    """A change that the algorithm would ignore is a mistake."""
+    for name, value in user.items():
+        if not algorithms.applies(name, algo) and value != below.get(name, FIELDS[name]["default"]):
+            meant = " Did you mean target_rate?" * (name == "tau" and algorithms.applies("target_rate", algo))
+            raise UsageError(f"{name} has no meaning for {algo}, only for {algorithms.readers(name)}.{meant}")
 
 
 def checked(settings: Settings, identity: Identity) -> Settings:
@@ -132,6 +161,9 @@ def checked(settings: Settings, identity: Identity) -> Settings:
         raise UsageError(f"crop, color, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
     if settings.amsgrad and settings.optimizer == "RMSprop":
         raise UsageError("--amsgrad is a variant of Adam, and does not apply to RMSprop.")
+    if not settings.traits.recurrent and (settings.memory != "none" or settings.preset == "classic"):
+        able = algorithms.those_that(lambda traits: traits.recurrent)
+        raise UsageError(f"{settings.algo} cannot train a network with memory. These can: {able}.")
     if settings.preset == "classic":
         allowed = Settings(**shipped_layer(identity, "classic"))
         for name in SHAPES_WEIGHTS:
@@ -144,6 +176,7 @@ def checked(settings: Settings, identity: Identity) -> Settings:
 
 def continued(stored: Settings, user: Mapping[str, Any], identity: Identity) -> Settings:
     """The settings of a resumed run: as stored, with the changes that a run allows."""
+    _refuse_unread(user, dataclasses.asdict(stored), user.get("algo", stored.algo))
     merged = overlay(dataclasses.asdict(stored), {**user, "env": identity.env})
     for name in FIXED_IN_A_RUN:
         if merged[name] != getattr(stored, name):

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from a3c.config import values
+from a3c.config.algorithms import TRAITS, Traits
 from a3c.config.values import Parser, choice, count, list_of, real, switch
 from a3c.errors import UsageError, brief, suggestion
 
 WHAT, PROCESSES, STOP, LEARNING = "What", "Processes", "When to stop (the first one reached)", "Learning"
 NETWORK, ENVIRONMENT, EVALUATING = "Network", "Environment", "Evaluating and saving"
+OTHERS = "Other algorithms"
 MAX_STEPS = 10**12
 MAX_SEED = 2**32 - 1
 SCORE = real(-1e12, 1e12)
@@ -33,7 +35,7 @@ class Settings:
     """Everything that defines a run. Checkpoints store it, so a new field's default must keep old behaviour."""
 
     env: str = setting("MsPacman-v5", values.text, WHAT, "ID", "an Atari or Gymnasium id, or module:Id")
-    algo: str = setting("a3c", choice("a3c"), WHAT, "NAME", "the learning algorithm")
+    algo: str = setting("a3c", choice(*TRAITS), WHAT, "NAME", ", ".join(TRAITS))
     preset: str = setting("fast", choice("fast", "classic", "large"), WHAT, "NAME",
                           "Atari network and settings: fast, classic or large")
     seed: int | None = setting(None, count(0, MAX_SEED), WHAT, "N", "default: random, printed and saved")
@@ -99,10 +101,43 @@ class Settings:
     save_score_level: float | None = setting(None, SCORE, EVALUATING, "X", "save best.pt only from this mean up")
     save_freq: int | None = setting(None, count(1, MAX_STEPS), EVALUATING, "STEPS", "keep numbered checkpoints")
     tensorboard_log: str | None = setting(None, values.text, EVALUATING, "DIR", "also write curves for TensorBoard")
+
+    epochs: int = setting(4, count(1, 1000), OTHERS, "N", "passes over each rollout")
+    batch_size: int = setting(256, count(1, 10**6), OTHERS, "N", "steps in a minibatch")
+    clip_range: float | str = setting(0.2, values.rate, OTHERS, "X", "how far a probability ratio may move; or lin_X")
+    max_kl: float = setting(0.01, real(0, 100, above=True), OTHERS, "X", "the size of the trust region")
+    damping: float = setting(0.1, real(0, 100, above=True), OTHERS, "X", "added to the Fisher matrix's diagonal")
+    cg_steps: int = setting(10, count(1, 1000), OTHERS, "N", "iterations of conjugate gradient")
+    buffer_size: int = setting(100_000, count(1, MAX_STEPS), OTHERS, "STEPS", "what the replay buffer holds")
+    learning_starts: int = setting(1000, count(0, MAX_STEPS), OTHERS, "STEPS", "in the buffer before it is sampled")
+    replays: int = setting(2, count(0, 100), OTHERS, "N", "old rollouts to learn from after each new one")
+    updates_per_step: float = setting(0.25, real(0, 100, above=True), OTHERS, "X", "minibatches for each step played")
+    return_steps: int = setting(1, count(1, 100), OTHERS, "N", "rewards in a target before it bootstraps")
+    priority_exponent: float = setting(0.0, real(0, 1), OTHERS, "X", "of prioritised replay; 0 samples evenly")
+    hindsight: float = setting(0.0, real(0, 1), OTHERS, "X", "the share of samples relabelled with a reached goal")
+    target_rate: float = setting(0.005, real(0, 1, above=True), OTHERS, "X", "how far target networks move at a time")
+    target_update_interval: int = setting(1, count(1, MAX_STEPS), OTHERS, "STEPS", "between moves of the target")
+    double_q: bool = setting(True, switch, OTHERS, "", "let the live network choose the action that the target rates")
+    dueling: bool = setting(True, switch, OTHERS, "", "learn a state's value and the actions' advantages apart")
+    exploration_fraction: float = setting(0.1, real(0, 1), OTHERS, "X", "of the budget, over which epsilon falls")
+    exploration_final_eps: float = setting(0.01, real(0, 1), OTHERS, "X", "the chance of a random action after that")
+    critics: int = setting(2, count(1, 32), OTHERS, "N", "action-value networks, of which the lowest counts")
+    action_noise: float = setting(0.1, real(0, 10, above=True), OTHERS, "X", "deviation, for actions in -1..1")
+    target_noise: float = setting(0.2, real(0, 10), OTHERS, "X", "deviation of the noise on the target's actions")
+    policy_delay: int = setting(2, count(1, 1000), OTHERS, "N", "critic updates for each actor update")
+    initial_temperature: float = setting(1.0, real(0, 100, above=True), OTHERS, "X", "the entropy's first weight")
+    target_entropy: float | None = setting(None, real(-1e6, 1e6), OTHERS, "X", "by default -1 for each component")
+    demonstrations: str | None = setting(None, values.text, OTHERS, "FILE", "what play --record wrote")
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.algo]
 # fmt: on
 
 
 FIELDS = {field.name: field.metadata for field in dataclasses.fields(Settings)}
+_INSTEAD = dict.fromkeys(("train_freq", "gradient_steps"), " Set updates_per_step to gradient_steps / train_freq.")
+_INSTEAD |= dict.fromkeys(("replay_buffer_class", "replay_buffer_kwargs"), " For HER, set hindsight to 0.8.")
 
 
 def parse_value(name: str, parse: Parser, value: Any, source: str = "") -> Any:
@@ -120,7 +155,9 @@ def parse_settings(given: Mapping[str, Any], source: str = "") -> dict[str, Any]
     for name, value in given.items():
         if name not in FIELDS:
             where = f"{source}: " if source else ""
-            raise UsageError(f"{where}{brief(name)} is not a setting here.{suggestion(name, FIELDS)}")
+            raise UsageError(
+                f"{where}{brief(name)} is not a setting here.{_INSTEAD.get(name) or suggestion(name, FIELDS)}"
+            )
         unset = value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null"))
         if unset and FIELDS[name]["default"] is None:
             parsed[name] = None

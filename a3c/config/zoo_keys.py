@@ -19,6 +19,14 @@ RENAMED = {
     "n_envs": "envs_per_worker",
     "normalize_advantage": "normalize_loss",
     "lstm_hidden_size": "hidden_size",
+    "n_epochs": "epochs",
+    "n_critic_updates": "epochs",
+    "target_kl": "max_kl",
+    "cg_damping": "damping",
+    "cg_max_steps": "cg_steps",
+    "n_critics": "critics",
+    "noise_std": "action_noise",
+    "target_policy_noise": "target_noise",
 }
 
 

@@ -24,8 +24,9 @@ class Step(NamedTuple):
     observations: Observations  # after an ending, the first of the next game
     rewards: np.ndarray  # [B], raw
     ended: np.ndarray  # [B], the episode ended: game over, a time limit or a counted life
-    cut: list[int]  # the environments whose episode a time limit ended...
-    last_observations: Observations  # ...and their true last observations, [len(cut), ...]
+    cut: np.ndarray  # [B], a time limit ended it
+    over: list[int]  # the rows whose game was cut or, with `keep_endings`, ended in any way...
+    last_observations: Observations  # ...and their true last observations, [len(over), ...]
     games: list[Game]  # the games that finished
 
 
@@ -38,10 +39,12 @@ class EnvBatch:
         *,
         beat: Callable[[], object] = lambda: None,
         capped: bool = False,
+        keep_endings: bool = False,
         render_mode: str | None = None,
     ) -> None:
         """One environment for each seed. `beat` is called as each is built; `capped` cuts games that never end."""
         self._parts, self._actions = spaces.parts(), spaces.actions()
+        self._keep_endings = keep_endings
         self.envs, self._latest = [], []
         for seed in seeds:
             self.envs.append(recipe.make(seed, render_mode))
@@ -70,8 +73,8 @@ class EnvBatch:
 
     def step(self, actions: np.ndarray, indices: Sequence[int] | None = None) -> Step:
         """Step every environment, or only those in `indices`, with the network's actions [B, components]."""
-        rewards, ended = np.zeros(len(actions)), np.zeros(len(actions), bool)
-        cut, last, games = [], [], []
+        rewards, (ended, cut) = np.zeros(len(actions)), np.zeros((2, len(actions)), bool)
+        over, last, games = [], [], []
         for row, action in enumerate(self._actions.decode(actions)):
             index = row if indices is None else indices[row]
             observation, reward, terminated, truncated, info = self.envs[index].step(action)
@@ -83,14 +86,15 @@ class EnvBatch:
             if terminated or truncated or self._lengths[index] == self._cap:
                 ended[row] = True
                 games.append(self.game(index, truncated=not terminated))
-                if not (terminated or life_lost):
-                    cut.append(row)
+                cut[row] = not (terminated or life_lost)
+                if cut[row] or self._keep_endings:
+                    over.append(row)
                     last.append(self._encode([observation]))  # now: a reset may overwrite the env's own buffer
                 self._reset(index)
             elif life_lost:
                 ended[row] = True
         last_observations = tuple(np.concatenate(part) for part in zip(*last, strict=True))
-        return Step(self.observations(indices), rewards, ended, cut, last_observations, games)
+        return Step(self.observations(indices), rewards, ended, cut, over, last_observations, games)
 
     def close(self) -> None:
         for env in self.envs:

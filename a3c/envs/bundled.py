@@ -7,8 +7,9 @@ from gymnasium.envs.registration import WrapperSpec
 
 
 def register() -> None:
-    """CartPoleNoVel-v1 shows only the cart's position and the pole's angle, so it needs memory."""
     if "CartPoleNoVel-v1" not in gymnasium.registry:
+        gymnasium.register("BitFlip-v0", "a3c.envs.bit_flip:BitFlip")
+        # Only the cart's position and the pole's angle show, so it needs memory.
         gymnasium.register(
             "CartPoleNoVel-v1",
             gymnasium.spec("CartPole-v1").entry_point,

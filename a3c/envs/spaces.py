@@ -68,6 +68,10 @@ class Part:
             self.shape = (height, width, math.prod(rest))
             self.dtype = np.uint8 if space["dtype"] == "uint8" else np.float32
 
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * int(np.dtype(self.dtype).itemsize)
+
     def _picture_axes(self, is_bytes: bool) -> tuple[int, ...] | None:
         """The axes in the order height, width, others; None if this is no picture."""
         shape = self._given

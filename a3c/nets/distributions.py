@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+ILLEGAL = -1e9  # the logit or value of an action that may not be taken; an infinity would make gradients NaN
 
 
 class Distribution(Protocol):
@@ -22,6 +24,9 @@ class Distribution(Protocol):
     def log_probability(self, actions: Tensor) -> Tensor: ...
 
     def entropy(self) -> Tensor: ...
+
+    def divergence(self, other: Self) -> Tensor:
+        """KL(self, other)"""
 
 
 class Categorical:
@@ -54,6 +59,30 @@ class Categorical:
         logs = torch.cat(self._logs(), -1)
         return -(logs.exp() * logs).sum(-1)
 
+    def divergence(self, other: Self) -> Tensor:
+        logs = torch.cat(self._logs(), -1)
+        return (logs.exp() * (logs - torch.cat(other._logs(), -1))).sum(-1)
+
+
+class EpsilonGreedy(Categorical):
+    """The parameters are action values. The best is taken, or with chance `epsilon` any legal one."""
+
+    def __init__(self, parameters: Tensor, epsilon: float) -> None:
+        super().__init__(parameters, [parameters.shape[-1]])
+        self._epsilon = epsilon
+
+    def _logs(self) -> list[Tensor]:
+        legal = (self.parameters > ILLEGAL / 2).float()
+        chances = self._epsilon * legal / legal.sum(-1, keepdim=True)
+        best = torch.zeros_like(legal).scatter(-1, self.mode(), 1 - self._epsilon)
+        return [(chances + best).log().clamp(min=ILLEGAL)]
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        values = self.parameters.detach().numpy()
+        explores = rng.random((*values.shape[:-1], 1)) < temperature * self._epsilon
+        scores = np.where(explores & (values > ILLEGAL / 2), rng.random(values.shape), values)
+        return np.asarray(scores.argmax(-1, keepdims=True))
+
 
 class Gaussian:
     """Means, then log deviations. A draw may pass -1..1; it is clipped on its way to the environment."""
@@ -75,6 +104,37 @@ class Gaussian:
 
     def entropy(self) -> Tensor:
         return (self._log_deviation + 0.5 * math.log(2 * math.pi * math.e)).sum(-1)
+
+    def divergence(self, other: Self) -> Tensor:
+        log_ratio = self._log_deviation - other._log_deviation
+        distance = (self._mean - other._mean) * (-other._log_deviation).exp()
+        return (0.5 * ((2 * log_ratio).exp() + distance**2 - 1) - log_ratio).sum(-1)
+
+
+class Squashed(Gaussian):
+    """The tanh of a Gaussian."""
+
+    def sample(self, rng: np.random.Generator, temperature: float = 1.0) -> np.ndarray:
+        return np.asarray(np.tanh(super().sample(rng, temperature)))
+
+    def mode(self) -> Tensor:
+        return self._mean.tanh()
+
+    def _log_density(self, unsquashed: Tensor) -> Tensor:
+        log_slope = 2 * (math.log(2) - unsquashed - F.softplus(-2 * unsquashed))  # log(1 - tanh^2), without overflow
+        return super().log_probability(unsquashed) - log_slope.sum(-1)
+
+    def log_probability(self, actions: Tensor) -> Tensor:
+        return self._log_density(actions.clamp(-1 + 1e-6, 1 - 1e-6).atanh())
+
+    def draw(self) -> tuple[Tensor, Tensor]:
+        """Actions that a gradient can pass through, and their log density."""
+        unsquashed = self._mean + self._log_deviation.exp() * torch.randn_like(self._mean)
+        return unsquashed.tanh(), self._log_density(unsquashed)
+
+    def entropy(self) -> Tensor:
+        """An estimate from one draw: there is no closed form."""
+        return -self.draw()[1]
 
 
 class Beta:
@@ -104,3 +164,6 @@ class Beta:
     def entropy(self) -> Tensor:
         entropies: Tensor = self._unit().entropy()
         return (entropies + math.log(2)).sum(-1)
+
+    def divergence(self, other: Self) -> Tensor:
+        return torch.distributions.kl_divergence(self._unit(), other._unit()).sum(-1)

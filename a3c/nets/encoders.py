@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from a3c.config.schema import Settings
+from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
 from a3c.nets.moments import Moments
 
@@ -23,18 +25,18 @@ class Encoder(nn.Module):
         """Update the input statistics from a rollout's observations [T, B, ...]."""
 
 
-def _dense(inputs: int, sizes: list[int]) -> nn.ModuleList:
+def dense_layers(inputs: int, sizes: list[int]) -> nn.ModuleList:
     return nn.ModuleList(nn.Linear(before, after) for before, after in zip([inputs, *sizes], sizes, strict=False))
 
 
 class VectorEncoder(Encoder):
-    def __init__(self, length: int, settings: Settings) -> None:
+    def __init__(self, length: int, settings: Settings, sizes: list[int]) -> None:
         super().__init__()
         self.moments = Moments((length,)) if settings.normalize_observations else None
-        self.dense = _dense(length, settings.net_arch)
+        self.dense = dense_layers(length, sizes)
         self.activation = ACTIVATIONS[settings.activation]
-        self.size = [length, *settings.net_arch][-1]
-        self.footprint = length + sum(settings.net_arch)
+        self.size = [length, *sizes][-1]
+        self.footprint = length + sum(sizes)
 
     def observe(self, observations: Tensor) -> None:
         if self.moments is not None:
@@ -78,7 +80,7 @@ class ImageEncoder(Encoder):
             height, width = (height + 2 * rows - kernel) // stride + 1, (width + 2 * columns - kernel) // stride + 1
             channels = filters
             self.footprint += height * width * channels
-        self.dense = _dense(height * width * channels, settings.net_arch)
+        self.dense = dense_layers(height * width * channels, settings.net_arch)
         self.size = [height * width * channels, *settings.net_arch][-1]
         self.norm = nn.LayerNorm(self.size)
         self.activation = ACTIVATIONS[settings.activation]
@@ -125,3 +127,27 @@ class ClassicEncoder(Encoder):
         for layer in (self.conv1, self.conv2, self.conv3, self.conv4):
             x = F.relu(F.max_pool2d(layer(x), 2))
         return x.float().flatten(1)
+
+
+class Encoders(nn.ModuleList):
+    """An encoder for each part of an observation, side by side. A vector passes through dense layers of `sizes`."""
+
+    def __init__(self, settings: Settings, spaces: Spaces, sizes: list[int]) -> None:
+        def encoder(shape: tuple[int, ...]) -> Encoder:
+            if settings.preset == "classic":
+                return ClassicEncoder(shape)
+            return VectorEncoder(shape[0], settings, sizes) if len(shape) == 1 else ImageEncoder(shape, settings)
+
+        each = [encoder(part.shape) for part in spaces.parts()]
+        super().__init__(each)
+        self._each = each
+        self.size, self.footprint = sum(one.size for one in each), sum(one.footprint for one in each)
+
+    def observe(self, observations: Sequence[Tensor]) -> None:
+        for encoder, part in zip(self._each, observations, strict=True):
+            encoder.observe(part)
+
+    def forward(self, observations: Sequence[Tensor]) -> Tensor:
+        """One [N, ...] tensor for each part -> features [N, size]."""
+        parts = [encoder(part) for encoder, part in zip(self._each, observations, strict=True)]
+        return (torch.cat(parts, 1) if parts[1:] else parts[0]).float()

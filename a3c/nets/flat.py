@@ -10,6 +10,20 @@ from torch import Tensor, nn
 Shapes = Mapping[str, torch.Size]
 
 
+def part_of(name: str) -> str:
+    """The helper network that a weight belongs to, or "" for the policy itself. Each part is optimised alone."""
+    return name.partition("helpers.")[2].partition(".")[0]
+
+
+def by_part(shapes: Shapes) -> dict[str, Shapes]:
+    parts = sorted(set(map(part_of, shapes)))
+    return {part: {name: shape for name, shape in shapes.items() if part_of(name) == part} for part in parts}
+
+
+def size_of(shapes: Shapes) -> int:
+    return sum(shape.numel() for shape in shapes.values())
+
+
 def views(flat: Tensor, shapes: Shapes) -> dict[str, Tensor]:
     """Cut `flat` into tensors of these shapes. Convolution weights are laid out channels-last."""
     pieces = flat.split([shape.numel() for shape in shapes.values()])
@@ -21,7 +35,7 @@ def views(flat: Tensor, shapes: Shapes) -> dict[str, Tensor]:
 
 def _gather(tensors: Mapping[str, Tensor]) -> tuple[Tensor, Shapes]:
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    flat = torch.empty(sum(shape.numel() for shape in shapes.values()))
+    flat = torch.empty(size_of(shapes))
     for name, view in views(flat, shapes).items():
         tensors[name].data = view.copy_(tensors[name].detach())
     return flat, shapes
@@ -31,7 +45,7 @@ class Flat:
     """Moves a module's weights, gradients and statistics (its buffers) into one flat tensor each."""
 
     def __init__(self, module: nn.Module) -> None:
-        parameters = dict(module.named_parameters())
+        self.parameters = parameters = dict(sorted(module.named_parameters(), key=lambda item: part_of(item[0])))
         self.weights, self.weight_shapes = _gather(parameters)
         self.statistics, self.statistic_shapes = _gather(dict(module.named_buffers()))
         self.gradient = torch.zeros_like(self.weights)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -12,57 +11,58 @@ from torch import Tensor, nn
 from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
+from a3c.nets import precision
 from a3c.nets.cores import Core
 from a3c.nets.distributions import Beta, Categorical, Distribution, Gaussian
-from a3c.nets.encoders import ClassicEncoder, Encoder, ImageEncoder, VectorEncoder
+from a3c.nets.encoders import ACTIVATIONS, Encoders, dense_layers
+from a3c.nets.flat import part_of
 from a3c.nets.moments import Moments
 
-
-def _encoder(shape: tuple[int, ...], settings: Settings) -> Encoder:
-    if settings.preset == "classic":
-        return ClassicEncoder(shape)
-    return VectorEncoder(shape[0], settings) if len(shape) == 1 else ImageEncoder(shape, settings)
+GAINS = {"encoders": math.sqrt(2), "joint": math.sqrt(2), "core": 1.0, "actor": 0.01, "critic": 0.1}
 
 
 class Policy(nn.Module):
-    def __init__(self, settings: Settings, spaces: Spaces) -> None:
+    def __init__(self, settings: Settings, spaces: Spaces, outputs: int | None = None, values: int = 1) -> None:
+        """The other algorithms' networks give the sizes of the two heads, and override what they mean."""
         super().__init__()
-        self._classic = settings.preset == "classic"
-        self._encoders = [_encoder(part.shape, settings) for part in spaces.parts()]
-        self.encoders = nn.ModuleList(self._encoders)
-        features = sum(encoder.size for encoder in self._encoders)
+        self._classic, self._activation = settings.preset == "classic", ACTIVATIONS[settings.activation]
+        # The parts of an observation meet before the dense layers, so that one can be read in the light of another.
+        own, joint = ([], settings.net_arch) if spaces.parts()[1:] else (settings.net_arch, [])
+        self.encoders = Encoders(settings, spaces, own)
+        self.joint = dense_layers(self.encoders.size, joint)
+        features = [self.encoders.size, *joint][-1]
         self.core = Core(settings.memory, features, settings.hidden_size)
         # The heads also read the core's input, so that learning need not wait for the memory to pass it on.
         summary = self.core.size + (0 if self._classic else features)
 
         actions = spaces.actions()
-        self._sizes = actions.sizes
+        self._sizes, components = actions.sizes, len(actions.sizes)
         self._kind = settings.distribution if actions.kind == "Box" else "categorical"
         if self._kind == "beta" and not actions.bounded.all():
             raise UsageError("The beta distribution needs bounded actions. Use --distribution gaussian.")
-        components = len(self._sizes)
-        outputs = {"categorical": sum(self._sizes), "gaussian": components, "beta": 2 * components}[self._kind]
-        self.actor = nn.Linear(summary, outputs)
-        self.critic = nn.Linear(summary, 1)
-        if self._kind == "gaussian":
-            self.log_deviation = nn.Parameter(torch.full((components,), settings.log_std_init))
+        usual = {"categorical": sum(self._sizes), "gaussian": components, "beta": 2 * components}[self._kind]
+        self.actor = nn.Linear(summary, outputs or usual)
+        self.critic = nn.Linear(summary, values) if values else None
+        learned = self._kind == "gaussian" and outputs is None
+        self.log_deviation = nn.Parameter(torch.full((components,), settings.log_std_init)) if learned else None
+        self.helpers = nn.ModuleDict()  # networks that an algorithm trains beside the policy
 
         # Scales that training keeps. Playing does not use them.
         self.return_moments = Moments(prior=1, memory=2000)
         self.advantage_moments = Moments(memory=100)
-        self.footprint = sum(encoder.footprint for encoder in self._encoders) + 10 * self.core.size + summary + outputs
-        self._low_precision = False
+        self.footprint = self.encoders.footprint + sum(joint) + 10 * self.core.size + summary + usual
 
     def initialise(self) -> None:
-        """Draw starting weights from torch's generator."""
+        """Draw starting weights from torch's generator. Helpers drew theirs when they were built."""
         for name, parameter in self.named_parameters():
+            if part_of(name):
+                continue
             if "bias" in name:
                 nn.init.zeros_(parameter)
             elif parameter.dim() == 1:
                 continue
             elif not self._classic:
-                gain = {"encoders": math.sqrt(2), "core": 1.0, "actor": 0.01, "critic": 0.1}[name.split(".")[0]]
-                nn.init.orthogonal_(parameter, gain)
+                nn.init.orthogonal_(parameter, GAINS[name.split(".")[0]])
             elif name.startswith("encoders"):
                 nn.init.xavier_uniform_(parameter, math.sqrt(2))
             elif not name.startswith("core"):
@@ -79,38 +79,48 @@ class Policy(nn.Module):
 
         `first` marks the steps that begin an episode: the memory is cleared before them.
         """
-        parts = [encoder(part.flatten(0, 1)) for encoder, part in zip(self._encoders, observations, strict=True)]
-        with torch.autocast("cpu", enabled=False) if self._low_precision else contextlib.nullcontext():
-            features = (torch.cat(parts, 1) if parts[1:] else parts[0]).float().unflatten(0, first.shape)
+        parameters, values, state = self.heads(observations, state, first)
+        return self.distribution(parameters), self.value(parameters, values), state
+
+    def heads(self, observations: Sequence[Tensor], state: Tensor, first: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Like `forward`, but gives the actor's and the critic's raw outputs, each [T, B, outputs]."""
+        features = self.encoders([part.flatten(0, 1) for part in observations]).unflatten(0, first.shape)
+        with precision.full():
+            for layer in self.joint:
+                features = self._activation(layer(features))
             memory, state = self.core(features, state, first)
-            summary = memory if self._classic else torch.cat((memory, features), -1)
+            summary = memory if self._classic else torch.cat((memory, features), -1) if self.core.size else features
             parameters = self.actor(summary)
-            if self._kind == "gaussian":
+            if self.log_deviation is not None:
                 parameters = torch.cat((parameters, self.log_deviation.clamp(-5, 2).expand_as(parameters)), -1)
-            return self.distribution(parameters), self.critic(summary).squeeze(-1), state
+            return parameters, self.critic(summary) if self.critic else summary.new_zeros(*first.shape, 1), state
 
     def distribution(self, parameters: Tensor) -> Distribution:
         if self._kind == "categorical":
             return Categorical(parameters, self._sizes)
         return Gaussian(parameters) if self._kind == "gaussian" else Beta(parameters)
 
-    @contextlib.contextmanager
-    def encoders_in_bfloat16(self) -> Iterator[None]:
-        """Inside, the encoders compute in bfloat16 and the weights must not change: they are converted once."""
-        self._low_precision = True
-        try:
-            with torch.autocast("cpu", torch.bfloat16):
-                yield
-        finally:
-            self._low_precision = False
+    def value(self, parameters: Tensor, values: Tensor) -> Tensor:
+        return values.squeeze(-1)
+
+    def on_batch(self, observations: Sequence[Tensor]) -> Distribution:
+        """The distribution at N unrelated observations, for a policy with no memory."""
+        count = len(observations[0])
+        first = torch.ones(1, count, dtype=torch.bool)
+        return self.distribution(
+            self.heads([part[None] for part in observations], self.initial_state(count), first)[0][0]
+        )
+
+    def ask(self, helper: str, observations: Sequence[Tensor], actions: Tensor | None = None) -> Tensor:
+        """A helper's ratings [K, N] of N observations and actions."""
+        ratings: Tensor = self.helpers[helper](observations, actions)
+        return ratings
+
+    def explore(self, progress: float, warming_up: bool) -> None:
+        """For policies whose randomness follows a schedule. This one's is learned."""
 
     def observe(self, observations: Sequence[Tensor]) -> None:
         """Update the input statistics from a rollout's observations."""
-        for encoder, part in zip(self._encoders, observations, strict=True):
-            encoder.observe(part)
-
-
-def outline(settings: Settings, spaces: Spaces) -> Policy:
-    """A policy with shapes but no storage, to check sizes before allocating anything."""
-    with torch.device("meta"):
-        return Policy(settings, spaces)
+        for module in self.modules():
+            if isinstance(module, Encoders):
+                module.observe(observations)

@@ -16,7 +16,8 @@ from a3c.envs import ids
 from a3c.envs.recipe import FUNCTION, Factory, Recipe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
-from a3c.nets.policy import Policy, outline
+from a3c.nets import families
+from a3c.nets.policy import Policy
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import recorded_id
@@ -69,7 +70,7 @@ def check_same_task(checkpoint: Checkpoint, env: str, path: Path) -> None:
 def check_fit(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, path: Path) -> None:
     """Refuse weights that are not those of the network that `settings` and `spaces` describe."""
     try:
-        network, theirs = outline(settings, spaces), checkpoint.spaces.summary()
+        network, theirs = families.outline(settings, spaces), checkpoint.spaces.summary()
     except (KeyError, TypeError, IndexError, RuntimeError, AttributeError):
         raise UsageError(f"{path} is damaged: its spaces describe no environment.") from None
     if spaces.summary() != theirs:
@@ -84,7 +85,7 @@ def check_fit(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, path: 
 
 def restore_policy(checkpoint: Checkpoint) -> Policy:
     with torch.random.fork_rng(devices=[]):
-        policy = Policy(checkpoint.settings, checkpoint.spaces)
+        policy = families.create(checkpoint.settings, checkpoint.spaces)
     policy.load_state_dict(checkpoint.weights | checkpoint.statistics, strict=False)
     return policy.requires_grad_(False)
 
@@ -118,7 +119,7 @@ def check_imports(checkpoint: Checkpoint, path: Path, model_dir: Path, flags: di
 def inherited(checkpoint: Checkpoint) -> dict[str, Any]:
     """The settings that a new run from these weights starts with."""
     stored = dataclasses.asdict(checkpoint.settings)
-    names = (*layers.SHAPES_WEIGHTS, "env", "env_kwargs", "env_wrapper", "gym_packages", "max_pool")
+    names = (*layers.SHAPES_WEIGHTS, "env", "algo", "env_kwargs", "env_wrapper", "gym_packages", "max_pool")
     return {name: stored[name] for name in names}
 
 

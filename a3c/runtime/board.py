@@ -64,6 +64,9 @@ class Board:
     def beat(self, row: int) -> None:
         self.beats[row] = time.monotonic()
 
+    def silence(self, row: int) -> float:
+        return time.monotonic() - float(self.beats[row])
+
     def join_queue(self, row: int) -> None:
         """Go to the back of the queue for a core."""
         self._tickets[row] = time.monotonic()

@@ -18,9 +18,9 @@ import torch
 from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job, Message, seed_globals
 from a3c.runtime.launcher import die_with_parent
+from a3c.runtime.learner import worker_for
 from a3c.runtime.machine import keep_freed_memory
 from a3c.runtime.signals import leave_signals_to_parent
-from a3c.runtime.worker import Worker
 
 
 def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: int, channel: socket.socket) -> None:
@@ -42,7 +42,7 @@ def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: i
     torch.manual_seed(seed)
     seed_globals(seed)
     try:
-        role = Worker if row < job.workers else Evaluator
+        role = worker_for if row < job.workers else Evaluator
         part = role(job, pickle.loads(recipe), row, seed, send)  # pickled by our own parent, a moment ago
         send({"kind": "ready"})
         part.run()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -12,8 +11,8 @@ from torch import Tensor
 from a3c.algos.contracts import NotFinite, Rollout, Store
 from a3c.config.schema import Settings
 from a3c.envs.batch import EnvBatch, Game, Observations
+from a3c.nets import precision
 from a3c.nets.policy import Policy
-from a3c.runtime.machine import has_bfloat16
 
 REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "none": lambda rewards: rewards,
@@ -22,12 +21,27 @@ REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+Parts = tuple[Tensor, ...]
+
+
+def _over_time(steps: list[Parts]) -> Parts:
+    return tuple(torch.from_numpy(np.concatenate(part)) for part in zip(*steps, strict=True))
+
+
+def _outcomes(following: list[Parts], endings: list[tuple[int, list[int], Parts]]) -> Parts:
+    """The observation after each step: where a game ended, its last one and not the next game's first."""
+    outcomes = _over_time(following)
+    for t, rows, last in endings:
+        for outcome, part in zip(outcomes, last, strict=True):
+            outcome[t, rows] = part[0]
+    return outcomes
+
+
 class Collector:
     def __init__(
         self, envs: EnvBatch, policy: Policy, settings: Settings, rng: np.random.Generator, beat: Callable[[], None]
     ) -> None:
         self._envs, self._policy, self._settings, self._rng, self._beat = envs, policy, settings, rng, beat
-        self._bfloat16 = settings.precision == "bfloat16" or (settings.precision == "auto" and has_bfloat16())
         self._fault: str | None = None
         self._observations = self._tensors(envs.observations())
         self._state = policy.initial_state(len(envs.envs))
@@ -53,25 +67,26 @@ class Collector:
     def collect(self, store: Store) -> Rollout:
         """Raises NotFinite, after playing all its steps, if a NaN or an infinity came up."""
         shape = (self._settings.num_steps, len(self._envs.envs))
-        rewards, cut_values, ended = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
-        observations, firsts, actions, parameters, values = [], [], [], [], []
+        (rewards, cut_values), (ended, cut) = np.zeros((2, *shape)), np.zeros((2, *shape), bool)
+        observations, firsts, actions, parameters, values, endings = [], [], [], [], [], []
         start = state = self._state
 
-        with self._policy.encoders_in_bfloat16() if self._bfloat16 else contextlib.nullcontext():
+        with precision.for_training(self._settings):
             for t in range(shape[0]):
                 distribution, value, state = self._policy(self._observations, state, self._first)
                 action = self._finite(distribution.sample(self._rng)[0], "action")
                 step = self._envs.step(action)
-                if step.cut:
+                if rows := step.over:
                     last = self._tensors(step.last_observations)
-                    cut_values[t, step.cut] = self._value(last, state[step.cut], torch.zeros(1, len(step.cut)) > 0)
+                    cut_values[t, rows] = step.cut[rows] * self._value(last, state[rows], torch.zeros(1, len(rows)) > 0)
+                    endings.append((t, rows, last))
 
                 observations.append(self._observations)
                 firsts.append(self._first)
                 actions.append(action)
                 parameters.append(distribution.parameters)
                 values.append(value)
-                rewards[t], ended[t] = step.rewards, step.ended
+                rewards[t], ended[t], cut[t] = step.rewards, step.ended, step.cut
                 self.games += step.games
                 self._observations, self._first = self._tensors(step.observations), torch.from_numpy(step.ended[None])
                 self._beat()
@@ -84,16 +99,20 @@ class Collector:
             self._state = self._state.nan_to_num(0, 0, 0)
             raise NotFinite(fault or "memory")
         return Rollout(
-            observations=tuple(torch.from_numpy(np.concatenate(part)) for part in zip(*observations, strict=True)),
+            observations=_over_time(observations),
             state=start,
             first=torch.cat(firsts),
             actions=torch.from_numpy(np.stack(actions)),
             rewards=self._shaped(rewards, ended, store),
             ended=ended,
+            cut=cut,
             cut_values=cut_values,
             final_value=final_value,
             distribution=self._policy.distribution(torch.cat(parameters)),
             values=torch.cat(values),
+            outcomes=_outcomes([*observations[1:], self._observations], endings)
+            if self._settings.traits.replays
+            else (),
         )
 
     def _shaped(self, rewards: np.ndarray, ended: np.ndarray, store: Store) -> np.ndarray:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from a3c.envs.batch import EnvBatch, Game
 from a3c.envs.recipe import Recipe
 from a3c.errors import UsageError
-from a3c.nets.policy import Policy
+from a3c.nets import families
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runtime.board import Board, Phase
@@ -28,7 +28,7 @@ class Evaluator:
     def __init__(self, job: Job, recipe: Recipe, row: int, seed: int, send: Send) -> None:
         self._job, self._settings, self._row, self._send = job, job.settings, row, send
         self._board = Board(job.board_cells)
-        self._policy = Policy(job.settings, job.spaces)
+        self._policy = families.create(job.settings, job.spaces)
         self._rng, seeds = seeded(seed, min(job.settings.eval_episodes, MOST_ENVS))
         self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, capped=True)
         self._unsaved: Checkpoint | None = None

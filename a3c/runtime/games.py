@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
-from a3c.envs.batch import EnvBatch, Game
+from a3c.envs.batch import EnvBatch, Game, Observations
 from a3c.nets.policy import Policy
+
+Witness = Callable[[Observations, np.ndarray], None]  # is shown what the policy saw and did at each step
 
 
 def play_games(
-    policy: Policy, envs: EnvBatch, count: int, temperature: float, rng: np.random.Generator
+    policy: Policy,
+    envs: EnvBatch,
+    count: int,
+    temperature: float,
+    rng: np.random.Generator,
+    witness: Witness | None = None,
 ) -> Iterator[list[Game]]:
     """Play `count` games, yielding after every step the games that it finished.
 
@@ -26,7 +33,10 @@ def play_games(
     while playing:
         with torch.no_grad():
             distribution, _, state = policy([torch.from_numpy(part[None]) for part in observations], state, first)
-        step = envs.step(np.nan_to_num(distribution.sample(rng, temperature)[0]), playing)
+        actions = np.nan_to_num(distribution.sample(rng, temperature)[0])
+        if witness:
+            witness(observations, actions)
+        step = envs.step(actions, playing)
         observations, first = step.observations, torch.from_numpy(step.ended[None])
         retired = [game.env_index for game in step.games[unstarted:]]
         unstarted = max(0, unstarted - len(step.games))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from a3c.config.algorithms import Mode
 from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.runtime.store import SharedModel
@@ -29,11 +31,17 @@ class Job:
     run_id: str
     first_step: int  # where this start or resume began
     cores: int
+    mailbox: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.uint8))  # for a run with one learner
 
     @property
     def workers(self) -> int:
         """Rows on the board: with `--workers 0`, the one process is its own worker."""
         return max(1, self.settings.workers or 0)
+
+    @property
+    def takes_turns(self) -> bool:
+        asynchronous = self.settings.traits.mode is Mode.ASYNCHRONOUS
+        return self.settings.take_turns and asynchronous and self.workers > self.cores
 
     def seed_for(self, row: int, generation: int) -> int:
         """Another for each process, for each of its replacements, and after each resume."""

@@ -11,8 +11,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import torch
-
 from a3c.errors import UsageError
 
 PROCESS_BYTES = 100 * 2**20  # a process before it holds any network or environment
@@ -51,7 +49,7 @@ def check_memory(needed: float) -> None:
     if needed > available:
         raise UsageError(
             f"This run needs about {size_text(needed)} of memory, and {size_text(available)} is available. "
-            "Lower --workers, --envs-per-worker, --num-steps or the network's size."
+            "Lower --workers, --envs-per-worker, --num-steps, --buffer-size or the network's size."
         )
 
 
@@ -63,11 +61,6 @@ def check_shared_memory(needed: int) -> None:
             f"This run needs {size_text(needed)} of shared memory, and /dev/shm has {size_text(free)} free. "
             f"Enlarge it (docker run --shm-size={math.ceil(needed / 2**26) * 64}m), or use --workers 0."
         )
-
-
-def has_bfloat16() -> bool:
-    """Whether the CPU multiplies bfloat16 itself. Emulated, it is slower than float32."""
-    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
 
 
 def keep_freed_memory() -> None:

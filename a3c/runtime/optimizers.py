@@ -10,19 +10,16 @@ from torch import Tensor
 from torch.optim.adam import adam
 
 from a3c.config.schema import Settings
-from a3c.nets.flat import Shapes
+from a3c.config.values import LEAST_RATE, scheduled
+from a3c.nets.flat import Shapes, by_part, size_of
 from a3c.runtime import soap
-
-LEAST_RATE = 1e-3  # as a share of the full rate
 
 
 def scheduled_rate(settings: Settings, progress: float) -> float:
     """`lin_X` falls over the whole budget. LrSchedAdam and Soap hold the rate, then fall over the second half."""
-    if isinstance(settings.lr, str):
-        return float(settings.lr.removeprefix("lin_")) * max(1 - progress, LEAST_RATE)
-    if settings.optimizer in ("LrSchedAdam", "Soap"):
+    if not isinstance(settings.lr, str) and settings.optimizer in ("LrSchedAdam", "Soap"):
         return settings.lr * max(min(1, 2 * (1 - progress)), LEAST_RATE)
-    return settings.lr
+    return scheduled(settings.lr, progress)
 
 
 class Optimizer(Protocol):
@@ -60,7 +57,19 @@ class RMSprop:
 
 def state_shapes(settings: Settings, weights: Shapes) -> dict[str, torch.Size]:
     """The tensors that the optimizer keeps. All start as zeros."""
-    flat = torch.Size([sum(shape.numel() for shape in weights.values())])
+    return {
+        _prefix(part) + name: shape
+        for part, shapes in by_part(weights).items()
+        for name, shape in _part_state(settings, shapes).items()
+    }
+
+
+def _prefix(part: str) -> str:
+    return f"{part}." if part else ""
+
+
+def _part_state(settings: Settings, weights: Shapes) -> dict[str, torch.Size]:
+    flat = torch.Size([size_of(weights)])
     shapes = {"step": torch.Size([]), "square": flat}
     if settings.optimizer != "RMSprop":
         shapes["average"] = flat
@@ -69,7 +78,9 @@ def state_shapes(settings: Settings, weights: Shapes) -> dict[str, torch.Size]:
     return shapes | (soap.state_shapes(weights) if settings.optimizer == "Soap" else {})
 
 
-def create(settings: Settings, weights: Shapes, state: Mapping[str, Tensor]) -> Optimizer:
+def create(settings: Settings, weights: Shapes, state: Mapping[str, Tensor], part: str = "") -> Optimizer:
+    """For one part's `weights`, given the state of all parts."""
+    state = {name: state[_prefix(part) + name] for name in _part_state(settings, weights)}
     if settings.optimizer == "Soap":
         return soap.Soap(weights, state, Adam(state, beta2=0.99).step)
     return RMSprop(state) if settings.optimizer == "RMSprop" else Adam(state)

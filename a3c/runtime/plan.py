@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from a3c.algos import ALGORITHMS
+from a3c.algos.contracts import Task
 from a3c.config import layers, values
 from a3c.config.layers import Identity
 from a3c.config.schema import Settings, parse_value
@@ -16,12 +18,13 @@ from a3c.envs import ids
 from a3c.envs.recipe import FUNCTION, Factory, Recipe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
-from a3c.nets.policy import outline
+from a3c.nets.families import outline
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs import folder, models, tensorboard
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runtime import machine, optimizers
+from a3c.runtime.mailbox import mailbox_bytes
 
 ENV_BYTES = 2**20  # an Atari emulator's; other environments' are unknown
 
@@ -68,7 +71,7 @@ def make_plan(request: Request, held: contextlib.ExitStack) -> Plan:
         tensorboard.check_installed()
     if plan.settings.workers:
         plan.recipe.packed()
-    _check_sizes(plan.settings, plan.spaces)
+    _check_sizes(plan.settings, plan.spaces, plan.recipe)
     return plan
 
 
@@ -162,7 +165,7 @@ def _check_unfinished(name: str, settings: Settings, start: Checkpoint, best: fl
     raise UsageError(f"The run {name} {reason}, so it is finished. Budgets are totals: give a larger one, as {larger}.")
 
 
-def _check_sizes(settings: Settings, spaces: Spaces) -> None:
+def _check_sizes(settings: Settings, spaces: Spaces, recipe: Recipe) -> None:
     network, workers = outline(settings, spaces), settings.workers or 0
     shapes = {name: parameter.shape for name, parameter in network.named_parameters()}
     weights = 4 * sum(tensor.numel() for tensor in network.state_dict().values())
@@ -171,6 +174,9 @@ def _check_sizes(settings: Settings, spaces: Spaces) -> None:
     worker = machine.PROCESS_BYTES + 4 * weights + rollout + ENV_BYTES * settings.envs_per_worker
     worker += 0 if settings.shared_optimizer else moments
     saving = 4 * (weights + moments)  # the shared model, and its copies on their way to disk
-    machine.check_memory(max(1, workers) * worker + machine.PROCESS_BYTES + 3 * weights + saving)
+    with contextlib.closing(recipe.make()) as env:
+        kept = ALGORITHMS[settings.algo].check(settings, network, Task(spaces, env))
+    mailbox = mailbox_bytes(settings, spaces, network)
+    machine.check_memory(max(1, workers) * worker + machine.PROCESS_BYTES + 3 * weights + saving + kept + 3 * mailbox)
     if workers:
-        machine.check_shared_memory(weights + moments)
+        machine.check_shared_memory(weights + moments + mailbox)

@@ -14,9 +14,9 @@ from a3c.errors import RunError
 from a3c.runtime.board import Board, Phase
 from a3c.runtime.evaluator import CPU_SHARE, Evaluator
 from a3c.runtime.job import Job, seed_globals
+from a3c.runtime.learner import worker_for
 from a3c.runtime.machine import keep_freed_memory
 from a3c.runtime.recorder import Recorder
-from a3c.runtime.worker import Worker
 
 FIRST_EVALUATION = 20  # rollouts
 
@@ -48,7 +48,7 @@ class Solo:
         torch.manual_seed(job.seed_for(0, 0))
         seed_globals(job.seed_for(0, 0))
         with _failing_the_run():
-            self._worker = Worker(job, self._recipe, 0, job.seed_for(0, 0), self._recorder.hear)
+            self._worker = worker_for(job, self._recipe, 0, job.seed_for(0, 0), self._recorder.hear)
             self._cleanup.callback(self._worker.envs.close)
             self._evaluator = Evaluator(job, self._recipe, 1, job.seed_for(1, 0), self._recorder.hear)
             self._cleanup.callback(self._evaluator.envs.close)

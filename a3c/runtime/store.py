@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from a3c.algos.contracts import NotFinite
 from a3c.config.schema import Settings
-from a3c.nets.flat import Flat, Shapes, views
+from a3c.nets.flat import Flat, Shapes, by_part, size_of, views
 from a3c.nets.moments import Moments
 from a3c.nets.policy import Policy
 from a3c.runtime import optimizers
@@ -33,7 +34,7 @@ class SharedModel:
     def of(cls, policy: Policy, settings: Settings) -> SharedModel:
         flat = Flat(policy)
         shapes = optimizers.state_shapes(settings, flat.weight_shapes)
-        moments = torch.zeros(sum(shape.numel() for shape in shapes.values()))
+        moments = torch.zeros(size_of(shapes))
         return cls(flat.weights, flat.statistics, moments, flat.weight_shapes, flat.statistic_shapes, shapes)
 
     def named(self) -> tuple[dict[str, Tensor], dict[str, Tensor], dict[str, Tensor]]:
@@ -55,30 +56,57 @@ def copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name: tensor.detach().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
 
 
+class _Part(NamedTuple):
+    """Weights that are optimised together."""
+
+    private: list[Tensor]
+    gradient: Tensor
+    shared: Tensor
+    optimizer: optimizers.Optimizer
+
+
 class Store:
     """Connects a private policy to the shared model."""
 
-    def __init__(self, shared: SharedModel, policy: Policy, settings: Settings) -> None:
-        self._shared, self._policy, self._settings = shared, policy, settings
+    def __init__(
+        self, shared: SharedModel, policy: Policy, settings: Settings, beat: Callable[[], None] = lambda: None
+    ) -> None:
+        self._shared, self._policy, self._settings, self._beat = shared, policy, settings, beat
         self._private = Flat(policy)
         moments = shared.moments if settings.shared_optimizer else torch.zeros_like(shared.moments)
-        self._optimizer = optimizers.create(settings, shared.weight_shapes, views(moments, shared.moment_shapes))
-        self.rate = 0.0  # the worker sets it from the schedule
+        self._parts, start = {}, 0
+        for part, shapes in by_part(shared.weight_shapes).items():
+            place = slice(start, start := start + size_of(shapes))
+            optimizer = optimizers.create(settings, shapes, views(moments, shared.moment_shapes), part)
+            private: list[Tensor] = [self._private.parameters[name] for name in shapes]
+            self._parts[part] = _Part(private, self._private.gradient[place], shared.weights[place], optimizer)
+        self.progress = 0.0  # the worker keeps it up to date
+
+    @property
+    def rate(self) -> float:
+        return optimizers.scheduled_rate(self._settings, self.progress)
 
     def pull(self) -> None:
         self._private.weights.copy_(self._shared.weights)
         self._private.statistics.copy_(self._shared.statistics)
 
-    def descend(self, loss: Tensor) -> float:
-        gradient = self._private.gradient.zero_()
-        loss.backward()
+    def descend(self, loss: Tensor, part: str = "") -> float:
+        private, gradient, shared, optimizer = self._parts[part]
+        gradient.zero_()
+        loss.backward(inputs=private)
         norm = math.sqrt(gradient.dot(gradient))
         if not math.isfinite(norm + loss.item()):
             raise NotFinite("gradient")
         if norm > self._settings.max_grad_norm:
             gradient *= self._settings.max_grad_norm / norm
-        self._optimizer.step(self._shared.weights, gradient, self.rate)
+        optimizer.step(shared, gradient, self.rate)
+        self._beat()
         return norm
+
+    def push(self) -> None:
+        if not math.isfinite(self._private.weights.sum()):
+            raise NotFinite("gradient")
+        self._shared.weights.copy_(self._private.weights)
 
     @contextlib.contextmanager
     def _changing_statistics(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ import torch
 
 from a3c.envs.ids import short_name
 from a3c.errors import RunError, UsageError
-from a3c.nets.policy import Policy
+from a3c.nets import families
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs import events, folder
 from a3c.runs.folder import RunFolder
@@ -23,6 +23,7 @@ from a3c.runtime.board import Board
 from a3c.runtime.crew import Crew
 from a3c.runtime.display import Display, clock, score
 from a3c.runtime.job import Job
+from a3c.runtime.mailbox import mailbox_bytes
 from a3c.runtime.plan import Plan, Request, make_plan
 from a3c.runtime.recorder import Recorder
 from a3c.runtime.signals import StopRequest
@@ -52,13 +53,14 @@ def train(request: Request, stop: StopRequest, *, quiet: bool = False, watcher: 
     """Raises UsageError before any worker starts, or RunError after saving what it can."""
     with contextlib.ExitStack() as held:
         plan = make_plan(request, held)
-        model = _shared_model(plan)
+        model, mailbox = _shared_memory(plan)
         run, run_id = _open_run(request, plan, held)
         steps, seconds = (plan.start.steps, plan.start.seconds) if plan.start else (0, 0.0)
         cells = Board.cells(max(1, plan.settings.workers or 0), steps, seconds)
         if plan.settings.workers:
             cells.share_memory_()
-        job = Job(plan.settings, plan.spaces, model, cells, run.best.resolve(), run_id, steps, machine.usable_cores())
+        cores = machine.usable_cores()
+        job = Job(plan.settings, plan.spaces, model, cells, run.best.resolve(), run_id, steps, cores, mailbox)
 
         display = held.enter_context(contextlib.closing(Display(run.logs / "train.log", quiet)))
         _introduce(job, plan, run, display)
@@ -81,26 +83,29 @@ def train(request: Request, stop: StopRequest, *, quiet: bool = False, watcher: 
         return result
 
 
-def _shared_model(plan: Plan) -> SharedModel:
+def _shared_memory(plan: Plan) -> tuple[SharedModel, torch.Tensor]:
+    """The model, and the mailbox for rollouts."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # the starting weights must not depend on the number of cores
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(plan.settings.seed)
-        policy = Policy(plan.settings, plan.spaces)
+        policy = families.create(plan.settings, plan.spaces)
         if plan.start is None:
             policy.initialise()
     torch.set_num_threads(threads)
     model = SharedModel.of(policy, plan.settings)
     if plan.start:
         model.restore(plan.start.weights, plan.start.statistics, plan.start.optimizer)
+    mailbox = torch.zeros(mailbox_bytes(plan.settings, plan.spaces, policy), dtype=torch.uint8)
+    tensors = (model.weights, model.statistics, model.moments, mailbox)
     if plan.settings.workers:
         try:
-            for tensor in (model.weights, model.statistics, model.moments):
+            for tensor in tensors:
                 tensor.share_memory_()
         except RuntimeError as error:
-            needed = machine.size_text(model.weights.nbytes + model.statistics.nbytes + model.moments.nbytes)
+            needed = machine.size_text(sum(tensor.nbytes for tensor in tensors))
             raise UsageError(f"This run needs {needed} of shared memory: {error}. Try --workers 0.") from None
-    return model
+    return model, mailbox
 
 
 def _open_run(request: Request, plan: Plan, held: contextlib.ExitStack) -> tuple[RunFolder, str]:
@@ -126,15 +131,16 @@ def _introduce(job: Job, plan: Plan, run: RunFolder, display: Display) -> None:
     budgets += [clock(settings.time)] if settings.time else []
     budgets += [f"a score of {settings.target_score:g}"] if settings.target_score is not None else []
     crew = f"{settings.workers} worker{'s' * (job.workers > 1)}" if settings.workers else "one process"
+    optimizer = f"{settings.optimizer} and " if "optimizer" in settings.traits.settings else ""
     display.say(f"Run {run.name} (seed {settings.seed}), in {run.logs} and {run.models}")
     for note in plan.notes:
         display.say(note)
     display.say(
-        f"Training {settings.algo} with {settings.optimizer} and {job.model.weights.numel():,} weights, on {crew} of "
+        f"Training {settings.algo} with {optimizer}{job.model.weights.numel():,} weights, on {crew} of "
         f"{settings.envs_per_worker} environments, until {' or '.join(budgets) or 'stopped'}"
     )
     if job.workers > job.cores:
-        how = "take turns" if settings.take_turns else "compete"
+        how = "take turns" if job.takes_turns else "compete"
         display.say(f"{job.workers} workers will {how} on {job.cores} cores; --workers {job.cores} starts sooner.")
 
 

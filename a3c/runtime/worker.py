@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import collections
 import math
+import statistics
 import time
 
 from a3c.algos import ALGORITHMS
-from a3c.algos.contracts import NotFinite
+from a3c.algos.contracts import NotFinite, Rollout, Task
 from a3c.envs.batch import EnvBatch
 from a3c.envs.recipe import Recipe
-from a3c.nets.policy import Policy
+from a3c.nets import families
 from a3c.runtime.board import Board, Phase
 from a3c.runtime.collector import Collector
 from a3c.runtime.job import Job, Send, seeded
-from a3c.runtime.optimizers import scheduled_rate
 from a3c.runtime.store import Store
 
 REPORT_SECONDS = 0.5
@@ -26,12 +26,13 @@ class Worker:
     def __init__(self, job: Job, recipe: Recipe, row: int, seed: int, send: Send) -> None:
         self._job, self._settings, self._row, self._send = job, job.settings, row, send
         self._board = Board(job.board_cells)
-        policy = Policy(job.settings, job.spaces)
-        self._store = Store(job.model, policy, job.settings)
-        self._algorithm = ALGORITHMS[job.settings.algo](job.settings, policy)
+        self._policy = families.create(job.settings, job.spaces)
+        self._store = Store(job.model, self._policy, job.settings, self._beat)
+        self._store.pull()
         rng, seeds = seeded(seed, job.settings.envs_per_worker)
-        self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat)
-        self._collector = Collector(self.envs, policy, job.settings, rng, self._beat)
+        self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, keep_endings=job.settings.traits.replays)
+        self._collector = Collector(self.envs, self._policy, job.settings, rng, self._beat)
+        self._algorithm = ALGORITHMS[job.settings.algo](job.settings, self._policy, Task(job.spaces, self.envs.envs[0]))
         self._metrics: list[dict[str, float]] = []
         self._skipped: collections.Counter[str] = collections.Counter()
         self._reported = time.monotonic()
@@ -43,24 +44,34 @@ class Worker:
         return self._board.phase <= Phase.TRAINING and self._board.progress(self._settings) < 1
 
     def train_once(self) -> None:
-        settings, store = self._settings, self._store
-        store.rate = scheduled_rate(settings, self._board.progress(settings))
-        store.pull()
         try:
-            rollout = self._collector.collect(store)
-            metrics = self._algorithm.update(rollout, store)
-            if settings.normalize_observations:
-                store.observe_inputs(rollout.observations)
-            self._metrics.append(metrics)
+            self._round()
         except NotFinite as fault:
             self._skipped[fault.args[0]] += 1
-        self._board.add_steps(self._row, settings.num_steps * settings.envs_per_worker)
         if time.monotonic() - self._reported > REPORT_SECONDS:
             self.report()
 
+    def _round(self) -> None:
+        self._learn(self._collect())
+
+    def _collect(self) -> Rollout:
+        self._store.progress = self._board.progress(self._settings)
+        self._store.pull()
+        try:
+            return self._collector.collect(self._store)
+        finally:
+            self._board.add_steps(self._row, self._settings.num_steps * self._settings.envs_per_worker)
+
+    def _learn(self, rollout: Rollout) -> None:
+        metrics = self._algorithm.update(rollout, self._store)
+        if self._settings.normalize_observations:
+            self._store.observe_inputs(rollout.observations)
+        self._metrics.append(metrics)
+
     def report(self) -> None:
         updates, games = self._metrics, self._collector.games[-GAMES_PER_REPORT:]
-        means = {name: sum(each[name] for each in updates) / len(updates) for name in (updates or [{}])[0]}
+        names = dict.fromkeys(name for each in updates for name in each)
+        means = {name: statistics.fmean(each[name] for each in updates if name in each) for name in names}
         games = [game for game in games if math.isfinite(game.score)]
         self._send(
             {"kind": "report", "updates": len(updates), "metrics": means, "skipped": self._skipped, "games": games}
@@ -79,10 +90,9 @@ class Worker:
         while self._board.phase == Phase.STARTING:
             self._beat()
             time.sleep(0.02)
-        take_turns = self._settings.take_turns and self._job.workers > self._job.cores
         turn_ends = 0.0
         while self.has_work():
-            if take_turns and time.monotonic() > turn_ends:
+            if self._job.takes_turns and time.monotonic() > turn_ends:
                 self._wait_for_turn()
                 turn_ends = time.monotonic() + TURN_SECONDS
             else:

@@ -6,14 +6,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from a3c.config import values
+from a3c.config import algorithms, values
 from a3c.config.files import read_mapping, shipped
 from a3c.config.schema import parse_value
 from a3c.config.zoo_keys import parse_layer
 from a3c.errors import UsageError
 
 ARGUMENT = "env_kwargs."
-NOT_SEARCHABLE = ("env", "steps", "time", "seed", "workers", "preset")
+NOT_SEARCHABLE = ("env", "steps", "time", "seed", "workers", "preset", "algo")
 Space = dict[str, Any]  # a name -> a list of choices, or {low, high, log}
 
 
@@ -55,6 +55,12 @@ def read_space(path: str | None, fixed: Mapping[str, Any]) -> Space:
             space[name] = span | {"low": low, "high": high}
     taken = {*fixed, *(ARGUMENT + name for name in fixed.get("env_kwargs", {}))}
     taken |= {"net_arch"} if fixed.get("preset") == "classic" else set()
+    algo = fixed.get("algo", "a3c")
+    if path is None:  # the shipped file serves every algorithm
+        taken |= {name for name in space if not algorithms.applies(name, algo)}
+        taken |= set() if algorithms.TRAITS[algo].recurrent else {"hidden_size"}
+    elif unread := [name for name in space if not algorithms.applies(name, algo)]:
+        raise UsageError(f"{source}: {unread[0]} has no meaning for {algo}.")
     space = {name: entry for name, entry in space.items() if name not in taken}
     if not space:
         raise UsageError(f"There is nothing left to search in {source}.")

@@ -16,7 +16,7 @@ from a3c.envs.recipe import Env, Recipe
 from a3c.envs.spaces import Spaces
 from a3c.errors import RunError, UsageError
 from a3c.nets.policy import Policy
-from a3c.runtime.games import play_games
+from a3c.runtime.games import Witness, play_games
 from a3c.runtime.job import seed_globals, seeded
 
 
@@ -44,6 +44,7 @@ def play(
     temperature: float,
     step_limit: int | None = None,
     screens: Sequence[Screen] = (),
+    witness: Witness | None = None,
 ) -> Iterator[Game]:
     """Yields each finished game. If play stops before the first ends, yields that one, as cut short."""
     if screens and "rgb_array" not in recipe.render_modes():
@@ -54,7 +55,7 @@ def play(
     envs = EnvBatch(recipe, spaces, seeds, capped=True, render_mode="rgb_array" if screens else None)
     any_finished = False
     with contextlib.closing(envs):
-        for steps, games in enumerate(play_games(policy, envs, episodes, temperature, rng), 1):
+        for steps, games in enumerate(play_games(policy, envs, episodes, temperature, rng, witness), 1):
             if not all(math.isfinite(game.score) for game in games):
                 raise RunError(f"{recipe.settings.env} gave a NaN or infinite reward.")
             frames, rate = _frames(envs.envs[0]) if screens else ([], 0)

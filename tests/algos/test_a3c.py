@@ -74,7 +74,8 @@ def test_the_classic_loss_is_as_defined():
             self.loss = loss
 
     store = Store()
-    rollout = Rollout((), None, None, actions, rewards, never, 0 * rewards, final, policy.distribution(logits), values)
-    A3C(settings, policy).update(rollout, store)
+    distribution = policy.distribution(logits)
+    rollout = Rollout((), None, None, actions, rewards, never, never, 0 * rewards, final, distribution, values)
+    A3C(settings, policy, None).update(rollout, store)
     torch.testing.assert_close(*(torch.autograd.grad(loss, (logits, values)) for loss in (store.loss, expected)))
     assert (settings.lr, settings.max_grad_norm, settings.envs_per_worker, settings.num_steps) == (1e-4, 40, 1, 20)

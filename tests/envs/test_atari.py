@@ -126,5 +126,5 @@ def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
     batch, steps, rng = EnvBatch(recipe, recipe.probe()[0], [1]), [], np.random.default_rng(1)
     while not (steps and steps[-1].games):
         steps.append(batch.step(rng.integers(4, size=(1, 1))))
-    assert sum(step.ended[0] for step in steps) == endings and not any(step.cut for step in steps)
+    assert sum(step.ended[0] for step in steps) == endings and not any(step.cut[0] for step in steps)
     assert steps[-1].games[0][:3] == (sum(step.rewards[0] for step in steps), len(steps), False)

@@ -30,7 +30,7 @@ def take_steps(model, settings, spaces, steps):
     policy = Policy(settings, spaces)
     store = Store(model, policy, settings)
     for step in steps:
-        store.rate = optimizers.scheduled_rate(settings, step / 12)
+        store.progress = step / 12
         store.pull()
         store.descend(noisy_loss(policy, step))
 
@@ -86,7 +86,6 @@ def test_a_gradient_that_is_not_finite_changes_nothing():
     settings, _, spaces, policy = built("Answer-v0", **TINY)
     model, private = SharedModel.of(policy, settings), Policy(settings, spaces)
     before, store = model.weights.clone(), Store(model, private, settings)
-    store.rate = 0.1
     store.pull()
     with pytest.raises(NotFinite, match="gradient"):
         store.descend(private.actor.bias.abs().sqrt().sum())  # a finite loss, whose slope at 0 is not

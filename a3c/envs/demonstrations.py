@@ -1,0 +1,79 @@
+"""Recorded play (docs/files.md): the network's inputs and actions at each step, as a NumPy archive."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from a3c.envs import ids
+from a3c.envs.spaces import Spaces
+from a3c.errors import UsageError
+
+FORMAT, VERSION = "a3c-demonstrations", 1
+MAX_BYTES = 4 * 2**30
+
+
+class Demonstrations(NamedTuple):
+    observations: tuple[np.ndarray, ...]  # [N, ...] for each part
+    actions: np.ndarray  # [N, components]
+
+
+class Recording:
+    def __init__(self, env: str, spaces: Spaces) -> None:
+        self._env, self._names = env, [*(part.name for part in spaces.parts()), "actions"]
+        self._room = MAX_BYTES // (sum(part.bytes for part in spaces.parts()) + 8 * len(spaces.actions().sizes) + 1)
+        self.steps: list[tuple[np.ndarray, ...]] = []
+
+    def add(self, observations: Sequence[np.ndarray], actions: np.ndarray) -> None:
+        """One step of one environment. Steps past the limit of a file are left out."""
+        if len(self.steps) < self._room:
+            self.steps.append((*observations, actions))
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {"format": FORMAT, "version": VERSION, "env": self._env}
+        arrays |= zip(self._names, map(np.concatenate, zip(*self.steps, strict=True)), strict=True)
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **arrays)
+        return buffer.getvalue()
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+        if size <= MAX_BYTES:
+            with np.load(path, allow_pickle=False) as content:
+                return {name: np.asarray(array) for name, array in content.items()}
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except Exception:  # zipfile, zlib and NumPy each raise their own
+        raise UsageError(f"{path} is damaged, or is not a file that play --record wrote.") from None
+    raise UsageError(f"{path} holds more than {MAX_BYTES // 2**30} GB, the limit for demonstrations.")
+
+
+def read(path: Path, env: str, spaces: Spaces) -> Demonstrations:
+    """Refuses a file that is not of this task and these spaces."""
+    arrays, codec = _arrays(path), spaces.actions()
+    if str(arrays.get("format")) != FORMAT:
+        raise UsageError(f"{path} is not a file that play --record wrote.")
+    if str(arrays.get("version")) != str(VERSION):
+        raise UsageError(f"{path} has the newer format {arrays.get('version')}: upgrade a3c.")
+    if ids.task_name(str(arrays.get("env"))) != ids.task_name(env):
+        raise UsageError(f"{path} was recorded on {arrays.get('env')}, not on {env}.")
+
+    needed = {"actions": ((len(codec.sizes),), np.float32 if codec.kind == "Box" else np.int64)}
+    count = len(np.atleast_1d(arrays.get("actions", ())))
+    for name, (shape, dtype) in (needed | {part.name: (part.shape, part.dtype) for part in spaces.parts()}).items():
+        array = arrays.get(name, np.zeros(0))
+        if not count or array.shape != (count, *shape) or array.dtype != dtype:
+            raise UsageError(f"{path} does not fit {env}, which has {spaces.summary()}: its {name} is {array.shape}.")
+        if not np.isfinite(array).all():
+            raise UsageError(f"{path} holds NaN or infinite numbers.")
+    if codec.kind != "Box" and ((arrays["actions"] < 0) | (arrays["actions"] >= codec.sizes)).any():
+        raise UsageError(f"{path} holds actions that {env} does not have.")
+    return Demonstrations(tuple(arrays[part.name] for part in spaces.parts()), arrays["actions"])

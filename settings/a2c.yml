@@ -1,0 +1,9 @@
+# A2C takes A3C's settings. Two workers of half as many environments make an update as large as one of A3C's.
+
+default:
+  workers: 2
+  envs_per_worker: 8
+
+atari:
+  workers: 2
+  envs_per_worker: 16

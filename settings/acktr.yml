@@ -1,0 +1,25 @@
+# ACKTR. `lr` caps the natural gradient's step, and `max_kl` usually binds first.
+# The cap falls over the second half of the run.
+
+default:
+  workers: 2
+  envs_per_worker: 8
+  num_steps: 16
+  lr: 0.25
+  max_kl: 0.002
+  damping: 0.01
+  normalize_loss: true
+  activation: tanh
+
+atari:
+  envs_per_worker: 16
+  num_steps: 16
+  lr: 0.25
+  max_kl: 0.001
+  damping: 0.01
+  normalize_loss: true
+  conv_layers: [[16, 8, 4], [32, 3, 2], [32, 3, 2]]  # the third shrinks the factor that is dearest to invert
+
+CartPole: {steps: 100k, gamma: 0.98}
+Acrobot: {steps: 150k, num_steps: 8, normalize_loss: false, entropy_coef: 0}
+Pendulum: {gamma: 0.95, tau: 0.9, entropy_coef: 0}

@@ -1,0 +1,28 @@
+# TRPO. `lr`, `epochs`, `batch_size` and the optimizer are the critic's.
+
+default:
+  workers: 2
+  envs_per_worker: 16
+  num_steps: 32
+  epochs: 4
+  optimizer: Adam
+  lr: 3e-3
+  max_grad_norm: 5
+  entropy_coef: 0
+  max_kl: 0.02
+  damping: 0.02
+  activation: tanh
+
+atari:
+  envs_per_worker: 16
+  num_steps: 32
+  epochs: 2
+  optimizer: Adam
+  lr: 3e-4
+  gamma: 0.98
+  max_kl: 0.005
+  precision: float32  # the line search compares tiny differences
+
+CartPole: {steps: 60k, gamma: 0.98}
+Acrobot: {steps: 120k}
+Pendulum: {steps: 200k, gamma: 0.9, tau: 0.9, max_kl: 0.01, epochs: 8, activation: relu}

@@ -36,6 +36,21 @@ def _parser() -> Parser:
     add("--gym-packages", metavar="MODULE", nargs="+", action="extend", default=absent, help="modules that you trust")
     add("--env-config", metavar="FILE", help="the crop table that a .dat file was trained with")
     add("--max-episode-length", metavar="N", default=absent, help="default: as in training")
+    add = parser.add_argument_group("Multi-agent games").add_argument
+    add(
+        "--opponent",
+        metavar="WHO",
+        default=absent,
+        help="as in training; default: random, or self after self-play among more than two",
+    )
+    add(
+        "--agents",
+        metavar="NAME",
+        nargs="+",
+        action="extend",
+        default=absent,
+        help="the model's seats; default: as in training",
+    )
     group = parser.add_argument_group("Playing")
     group.add_argument("--episodes", metavar="N", help=f"whole games (default: {EPISODES}; 1 with --render or --video)")
     group.add_argument("-n", "--steps", dest="limit", metavar="STEPS", help="stop after this many steps")
@@ -64,6 +79,7 @@ def main() -> None:
     if arguments.record:
         check_output(arguments.record)
 
+    from a3c.envs.batch import mean_seat_scores
     from a3c.envs.demonstrations import Recording
     from a3c.runs import catalogue, models  # torch: only now, so that --help and mistakes answer at once
     from a3c.viewing.player import Screen, play
@@ -100,6 +116,9 @@ def main() -> None:
     summary |= {"mean": statistics.fmean(returns), "std": statistics.pstdev(returns), "returns": returns}
     summary |= {"lengths": [game.length for game in games], "truncated": [game.truncated for game in games]}
     say(f"Mean {summary['mean']:,.2f}, deviation {summary['std']:,.2f}, over {len(games)} game{'s' * (len(games) > 1)}")
+    for side, scores in mean_seat_scores(games).items():
+        summary[side], who = scores, "The model" if side == "agents" else f"The opponent ({recipe.settings.opponent})"
+        say(f"{who} as " + ", ".join(f"{name}: {score:,.2f}" for name, score in scores.items()))
     if arguments.video:
         say(f"Wrote {arguments.video}")
     if arguments.record:

@@ -45,3 +45,4 @@ BitFlip:
   gamma: 0.9
   net_arch: [128, 128]
   exploration_final_eps: 0.1
+classic.tictactoe_v3: {steps: 50k, envs_per_worker: 16, num_steps: 4, return_steps: 1, exploration_final_eps: 0.1}

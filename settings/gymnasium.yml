@@ -78,3 +78,32 @@ HalfCheetahBulletEnv: *locomotion
 AntBulletEnv: *locomotion
 HopperBulletEnv: *locomotion
 Walker2DBulletEnv: *locomotion
+
+Warehouse:
+  steps: 500k
+  gamma: 0.9
+  tau: 0.8
+  entropy_coef: 0.05
+  net_arch: [128, 128]
+  normalize_observations: false
+  eval_episodes: 48
+
+# PettingZoo
+classic.tictactoe_v3:
+  steps: 300k
+  memory: none
+  net_arch: [128, 128]
+  envs_per_worker: 64
+  num_steps: 4
+  lr: 3e-3
+  entropy_coef: 0.1
+  normalize_observations: false
+  normalize_rewards: false
+  eval_episodes: 500
+
+JobAuction:
+  steps: 400k
+  envs_per_worker: 96
+  net_arch: [64]
+  hidden_size: 32
+  eval_episodes: 6

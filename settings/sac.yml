@@ -23,3 +23,17 @@ Pendulum:
   return_steps: 3
   initial_temperature: 0.2
   net_arch: [64, 64]
+
+# A job is paid for dozens of turns after its bid.
+JobAuction:
+  steps: 200k
+  envs_per_worker: 96
+  num_steps: 32
+  batch_size: 768
+  updates_per_step: 0.005
+  return_steps: 24
+  lr: 3e-3
+  target_rate: 0.05
+  initial_temperature: 0.02
+  net_arch: [64]
+  normalize_rewards: true

@@ -25,4 +25,4 @@ atari:
 
 CartPole: {steps: 60k, gamma: 0.98}
 Acrobot: {steps: 120k}
-Pendulum: {steps: 200k, gamma: 0.9, tau: 0.9, max_kl: 0.01, epochs: 8, activation: relu}
+Pendulum: {steps: 160k, gamma: 0.95, tau: 0.9, envs_per_worker: 4, num_steps: 200, max_kl: 0.03}  # whole episodes

@@ -59,7 +59,8 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
         given["env_kwargs"] = parse_value("env_kwargs", values.pairs, given["env_kwargs"])
     for name, value in given.items():
         if isinstance(value, list):
-            given[name] = ",".join(word.strip(",") for word in value)
+            joined = ",".join(word.strip(",") for word in value)
+            given[name] = joined.split(",") if name == "agents" else joined
     by_name = parse_value("hyperparams", values.pairs, arguments.hyperparams)
     return parse_layer(by_name, "--hyperparams") | parse_layer(given)
 

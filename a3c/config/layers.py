@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 from a3c.config import algorithms, values
 from a3c.config.files import read_mapping, shipped
-from a3c.config.schema import ENVIRONMENT, EVALUATING, FIELDS, NETWORK, PROCESSES, STOP, Settings, parse_value
+from a3c.config.schema import ENVIRONMENT, EVALUATING, FIELDS, NETWORK, PROCESSES, SEVERAL, STOP, Settings, parse_value
 from a3c.config.zoo_keys import parse_layer
 from a3c.errors import UsageError, suggestion
 
 # A checkpoint's weights and optimizer state only make sense under the values they were made with.
 # fmt: off
 SHAPES_WEIGHTS = ("preset", "memory", "hidden_size", "net_arch", "conv_layers", "activation", "distribution",
-                  "frame_stack", "normalize_observations", "crop", "color", "dueling", "critics")
+                  "frame_stack", "normalize_observations", "crop", "color", "dueling", "critics",
+                  "memory_inputs", "policies")
 # fmt: on
 FIXED_IN_A_RUN = (*SHAPES_WEIGHTS, "env", "algo", "optimizer", "amsgrad", "env_kwargs", "env_wrapper")
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
@@ -79,7 +80,7 @@ def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, iden
         if difflib.get_close_matches(key.lower(), [*FIELDS, "policy_kwargs"], cutoff=0.85):  # a setting, misspelt
             parse_layer({key: None}, str(path))
     named = parse_layer(common, str(path)).get("env")
-    ids = [key for key in entries if re.search(r"-v\d+$", key, re.IGNORECASE)]
+    ids = [key for key in entries if re.search(r"[-_]v\d+$", key, re.IGNORECASE)]
     env = flags.get("env") or named or env or (ids[0] if len(ids) == 1 else None)
     if env is None:
         raise UsageError(f"{path} has entries for several environments: choose one with --env.")
@@ -97,7 +98,7 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
     """An algorithm's own files lie over A3C's. It takes A3C's learning settings only if it reads the same ones."""
     layer, traits = _a3c_layer(identity, preset), algorithms.TRAITS[algo]
     if traits.reads != algorithms.TRAITS["a3c"].reads:
-        kept = (PROCESSES, STOP, NETWORK, ENVIRONMENT, EVALUATING)
+        kept = (PROCESSES, STOP, NETWORK, ENVIRONMENT, EVALUATING, SEVERAL)
         layer = {name: value for name, value in layer.items() if FIELDS[name]["group"] in kept}
     if not traits.recurrent:
         layer["memory"] = "none"
@@ -164,6 +165,8 @@ def checked(settings: Settings, identity: Identity) -> Settings:
     if not settings.traits.recurrent and (settings.memory != "none" or settings.preset == "classic"):
         able = algorithms.those_that(lambda traits: traits.recurrent)
         raise UsageError(f"{settings.algo} cannot train a network with memory. These can: {able}.")
+    if settings.memory_inputs and settings.memory == "none":
+        raise UsageError("memory_inputs needs a memory: add --memory gru or --memory lstm.")
     if settings.preset == "classic":
         allowed = Settings(**shipped_layer(identity, "classic"))
         for name in SHAPES_WEIGHTS:

@@ -15,7 +15,7 @@ from a3c.errors import UsageError, brief, suggestion
 
 WHAT, PROCESSES, STOP, LEARNING = "What", "Processes", "When to stop (the first one reached)", "Learning"
 NETWORK, ENVIRONMENT, EVALUATING = "Network", "Environment", "Evaluating and saving"
-OTHERS = "Other algorithms"
+SEVERAL, OTHERS = "Multi-agent games", "Other algorithms"
 MAX_STEPS = 10**12
 MAX_SEED = 2**32 - 1
 SCORE = real(-1e12, 1e12)
@@ -34,7 +34,7 @@ def setting(default: Any, parse: Parser, group: str, metavar: str, help: str, *a
 class Settings:
     """Everything that defines a run. Checkpoints store it, so a new field's default must keep old behaviour."""
 
-    env: str = setting("MsPacman-v5", values.text, WHAT, "ID", "an Atari or Gymnasium id, or module:Id")
+    env: str = setting("MsPacman-v5", values.text, WHAT, "ID", "Atari or Gymnasium id, module:Id, pettingzoo:game")
     algo: str = setting("a3c", choice(*TRAITS), WHAT, "NAME", ", ".join(TRAITS))
     preset: str = setting("fast", choice("fast", "classic", "large"), WHAT, "NAME",
                           "Atari network and settings: fast, classic or large")
@@ -71,6 +71,8 @@ class Settings:
 
     memory: str = setting("lstm", choice("lstm", "gru", "none"), NETWORK, "NAME", "lstm, gru or none")
     hidden_size: int = setting(128, count(1, 8192), NETWORK, "N", "units of memory")
+    memory_inputs: list[int] = setting([], values.indices, NETWORK, "I-J",
+                                       "influence-aware memory: it reads only these entries of a vector")
     net_arch: list[int] = setting([64, 64], list_of(count(1, 8192), 16), NETWORK, "N", "the encoder's dense layers")
     conv_layers: list[list[int]] | None = setting(None, list_of(values.convolution, 16), NETWORK, "", "")
     activation: str = setting("relu", choice("relu", "tanh", "elu"), NETWORK, "NAME", "relu, tanh or elu")
@@ -101,6 +103,14 @@ class Settings:
     save_score_level: float | None = setting(None, SCORE, EVALUATING, "X", "save best.pt only from this mean up")
     save_freq: int | None = setting(None, count(1, MAX_STEPS), EVALUATING, "STEPS", "keep numbered checkpoints")
     tensorboard_log: str | None = setting(None, values.text, EVALUATING, "DIR", "also write curves for TensorBoard")
+
+    opponent: str = setting("self", values.opponent, SEVERAL, "WHO",
+                            "self, random, first, a game's baseline, a .pt file, or module:function")
+    eval_opponent: str | None = setting(None, values.opponent, SEVERAL, "WHO",
+                                        "in evaluations; default: --opponent, or random in self-play")
+    agents: list[str] = setting([], list_of(values.text, 1000), SEVERAL, "NAME",
+                                "the seats that the learner takes against an opponent; default: each in turn")
+    policies: str = setting("shared", choice("shared", "each"), SEVERAL, "NAME", "shared, or one for each agent")
 
     epochs: int = setting(4, count(1, 1000), OTHERS, "N", "passes over each rollout")
     batch_size: int = setting(256, count(1, 10**6), OTHERS, "N", "steps in a minibatch")

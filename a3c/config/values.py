@@ -172,6 +172,25 @@ def list_of(item: Parser, most: int) -> Parser:
     return parse
 
 
+def indices(value: Any) -> list[int]:
+    """Positions in a vector: numbers, and ranges such as `49-72`, which include both ends."""
+    words = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    found: list[int] = []
+    for word in re.findall(r"[^\s,\[\]]+", re.sub(r"\s*-\s*", "-", ",".join(map(str, words)))):
+        match = re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", word, re.ASCII)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+        if not 0 < len(span) <= 10_000 - len(found):
+            raise ValueError("must be at most 10,000 positions from 0, as numbers or as rising ranges such as 49-72")
+        found += span
+    return found
+
+
+def opponent(value: Any) -> str:
+    """A word in any letter case, or a path or a function as it is written."""
+    name = text(value)
+    return name.lower() if name.isalnum() else name
+
+
 def plain(value: Any, depth: int = 0) -> Any:
     """A copy made only of what a checkpoint can store."""
     if depth > 16:

@@ -11,6 +11,7 @@ from a3c.envs.recipe import Recipe
 from a3c.envs.spaces import Spaces
 
 Observations = tuple[np.ndarray, ...]  # one [B, ...] array for each part
+SeatScores = dict[str, dict[str, float]]  # "agents" (the learner's) and "opponents": each one's score, by name
 
 
 class Game(NamedTuple):
@@ -18,6 +19,19 @@ class Game(NamedTuple):
     length: int
     truncated: bool  # cut short by a limit
     env_index: int
+    seats: SeatScores | None = None  # in a multi-agent game
+
+
+def mean_seat_scores(games: Sequence[Game]) -> SeatScores:
+    """Each agent's mean over the games in which it was on that side. Empty for a single-agent environment."""
+    scores: dict[str, dict[str, list[float]]] = {}
+    for game in games:
+        for side, agents in (game.seats or {}).items():
+            for agent, score in agents.items():
+                scores.setdefault(side, {}).setdefault(agent, []).append(score)
+    return {
+        side: {name: float(np.mean(each)) for name, each in sorted(agents.items())} for side, agents in scores.items()
+    }
 
 
 class Step(NamedTuple):
@@ -53,14 +67,14 @@ class EnvBatch:
         self._cap = recipe.step_cap(self.envs[0]) if capped else 0
         self._scores, self._lengths = [0.0] * len(seeds), [0] * len(seeds)
 
-    def _encode(self, observations: Sequence[Any]) -> Observations:
+    def encode(self, observations: Sequence[Any]) -> Observations:
         return tuple(part.encode(observations) for part in self._parts) if observations else ()
 
     def observations(self, indices: Sequence[int] | None = None) -> Observations:
-        return self._encode(self._latest if indices is None else [self._latest[index] for index in indices])
+        return self.encode(self._latest if indices is None else [self._latest[index] for index in indices])
 
-    def game(self, index: int, truncated: bool) -> Game:
-        return Game(self._scores[index], self._lengths[index], truncated, index)
+    def game(self, index: int, truncated: bool, seats: SeatScores | None = None) -> Game:
+        return Game(self._scores[index], self._lengths[index], truncated, index, seats)
 
     def _reset(self, index: int) -> None:
         self._latest[index] = self.envs[index].reset()[0]
@@ -85,11 +99,11 @@ class EnvBatch:
             life_lost = "life_lost" in info and bool(info["life_lost"])
             if terminated or truncated or self._lengths[index] == self._cap:
                 ended[row] = True
-                games.append(self.game(index, truncated=not terminated))
+                games.append(self.game(index, truncated=not terminated, seats=info.get("seat_scores")))
                 cut[row] = not (terminated or life_lost)
                 if cut[row] or self._keep_endings:
                     over.append(row)
-                    last.append(self._encode([observation]))  # now: a reset may overwrite the env's own buffer
+                    last.append(self.encode([observation]))  # now: a reset may overwrite the env's own buffer
                 self._reset(index)
             elif life_lost:
                 ended[row] = True

@@ -14,7 +14,8 @@ import gymnasium
 from ale_py import roms
 
 from a3c.config.layers import Identity
-from a3c.envs import bundled
+from a3c.envs import bundled  # noqa: F401 (registers them)
+from a3c.envs.multi import games
 from a3c.errors import UsageError, brief, install_command, suggestion
 
 TWO_PLAYER = ("Combat", "Joust", "MazeCraze", "Warlords")  # loading one of these ends the process
@@ -84,6 +85,8 @@ def _register_extras(typed: str) -> None:
 
 def identify(typed: str, packages: list[str]) -> Identity:
     """Resolve an id, importing the modules that register it."""
+    if game := games.resolve(typed):
+        return Identity(game, None)
     module, _, name = typed.rpartition(":")
     for package in [*packages, *([module] if module else [])]:
         import_module(package)
@@ -92,7 +95,6 @@ def identify(typed: str, packages: list[str]) -> Identity:
     if not users_own and (atari := atari_id(name)):
         return Identity(atari.name, atari.game)
     if spec is None:
-        bundled.register()
         _register_extras(name)
     specs = gymnasium.registry
     found = [key for key in specs if key.lower() == name.lower()] if spec is None else [name]
@@ -100,7 +102,7 @@ def identify(typed: str, packages: list[str]) -> Identity:
         unversioned = (key for key in specs if re.sub(r"-v\d+$", "", key).lower() == name.lower())
         found = sorted(unversioned, key=lambda key: -(specs[key].version or 0))
     if not found:
-        hint = suggestion(name, [key.removeprefix("ALE/") for key in specs])
+        hint = suggestion(name, [key.removeprefix("ALE/") for key in [*specs, *games.BUNDLED]])
         raise UsageError(f"There is no environment {brief(typed)}.{hint or ' If it is yours, add --gym-packages.'}")
     return Identity(f"{module}:{found[0]}" if module else found[0], None)
 

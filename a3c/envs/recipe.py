@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cloudpickle
@@ -12,10 +12,13 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
-from a3c.config.schema import Settings
+from a3c.config.schema import FIELDS, SEVERAL, Settings
 from a3c.envs import ids
 from a3c.envs.atari import AtariGame
-from a3c.envs.spaces import Spaces, describe
+from a3c.envs.multi import games
+from a3c.envs.multi.opponents import SavedOpponent
+from a3c.envs.multi.table import Table
+from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError, install_command, suggestion
 
 Env = gymnasium.Env[Any, Any]
@@ -27,7 +30,8 @@ OPEN_ENDED_CAP = 10_000  # steps at which a scored game is cut, if nothing else 
 @dataclass(frozen=True)
 class Recipe:
     settings: Settings
-    source: ids.AtariId | EnvSpec | Factory
+    source: ids.AtariId | EnvSpec | Factory | str  # text names the module of a PettingZoo game
+    saved_opponents: dict[str, SavedOpponent] = field(default_factory=dict)  # by path
 
     @classmethod
     def of(cls, settings: Settings, factory: Factory | None = None) -> Recipe:
@@ -40,7 +44,13 @@ class Recipe:
             )
         identity = ids.identify(settings.env, settings.gym_packages)
         atari = ids.atari_id(identity.env) if identity.game else None
-        return cls(settings, atari or gymnasium.spec(identity.env.rpartition(":")[2]))
+        return cls(settings, atari or games.module_of(identity.env) or gymnasium.spec(identity.env.rpartition(":")[2]))
+
+    def for_scoring(self) -> Recipe:
+        """In self-play, a score means something only against an opponent that stays the same."""
+        settings = self.settings
+        opponent = settings.eval_opponent or ("random" if settings.opponent == "self" else settings.opponent)
+        return replace(self, settings=replace(settings, opponent=opponent))
 
     def packed(self) -> bytes:
         """For our own children. Classes and functions from a script or a notebook cell travel by value."""
@@ -65,12 +75,16 @@ class Recipe:
         else:
             if isinstance(source, ids.AtariId):
                 env = AtariGame(source, settings, seed, render_mode)
+            elif isinstance(source, str):
+                env = games.builder(ids.import_module(source))(**arguments)
             else:
                 env = source(**settings.env_kwargs)
-            env = TimeLimit(env, limit) if limit else env
+            env = TimeLimit(env, limit) if limit and not games.is_game(env) else env
         for entry in settings.env_wrapper:
             for name, keywords in entry.items():
                 env = _wrapper(name)(env, **keywords)
+        if games.is_game(env):
+            return Table(env, settings, self.saved_opponents.get(settings.opponent))
         if settings.frame_stack > 1 and not isinstance(source, ids.AtariId):
             env = FrameStackObservation(env, settings.frame_stack)
         return env
@@ -84,11 +98,23 @@ class Recipe:
         except (Exception, SystemExit) as error:
             raise UsageError(self._explain(error)) from error
         try:
-            spaces = Spaces(describe(env.observation_space, "observation"), describe(env.action_space, "action"))
+            spaces = Spaces.of(env.observation_space, env.action_space, self._agents(env))
             details = f"{env.unwrapped.describe()}, " if isinstance(env.unwrapped, AtariGame) else ""
             return spaces, details + spaces.summary()
         finally:
             env.close()
+
+    def _agents(self, env: Env) -> list[str]:
+        """Those of a multi-agent game. Refuses the settings that are for the other kind of environment."""
+        settings = self.settings
+        if isinstance(env, Table):
+            if settings.frame_stack > 1:
+                raise UsageError("frame_stack is not for multi-agent games. Use a memory, or a PettingZoo wrapper.")
+            return env.seats.names
+        for name, about in FIELDS.items():
+            if about["group"] == SEVERAL and getattr(settings, name) != about["default"]:
+                raise UsageError(f"{name} is for multi-agent games, and {settings.env} is not one.")
+        return []
 
     def _explain(self, error: BaseException) -> str:
         entry_point = str(getattr(self.source, "entry_point", ""))
@@ -109,6 +135,8 @@ class Recipe:
             return self.settings.max_episode_length
         if isinstance(env.unwrapped, AtariGame):
             return int(env.unwrapped.frame_limit)  # the emulator itself ends the game there, or sooner
+        if isinstance(env, Table):
+            return OPEN_ENDED_CAP * len(env.seats.names)
         return _limit_of(env) or OPEN_ENDED_CAP
 
 

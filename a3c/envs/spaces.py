@@ -132,6 +132,19 @@ class Spaces(NamedTuple):
     observation: Description
     action: Description
 
+    @classmethod
+    def of(cls, observation: spaces.Space[Any], action: spaces.Space[Any], agents: Sequence[str] = ()) -> Spaces:
+        named = {"agents": list(agents)} if agents else {}
+        return cls(describe(observation, "observation") | named, describe(action, "action"))
+
+    @property
+    def agents(self) -> list[str]:
+        """Those of a multi-agent game. Its observation's first part is what one of them sees."""
+        return list(self.observation.get("agents", ()))
+
+    def of_one_agent(self) -> Spaces:
+        return Spaces(self.observation["parts"][0][1], self.action)
+
     def parts(self) -> list[Part]:
         return [Part(path, leaf) for path, leaf in _leaves(self.observation)]
 
@@ -139,6 +152,8 @@ class Spaces(NamedTuple):
         return ActionCodec(self.action)
 
     def summary(self) -> str:
+        if self.agents:
+            return f"{len(self.agents)} agents, {self.of_one_agent().summary()}"
         shapes = " + ".join("x".join(map(str, part.shape)) for part in self.parts())
         sizes = self.actions().sizes
         actions = f"{sizes[0]} actions" if self.action["type"] == "Discrete" else f"{self.action['type']} actions"

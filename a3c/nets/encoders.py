@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -35,16 +36,18 @@ class VectorEncoder(Encoder):
         self.moments = Moments((length,)) if settings.normalize_observations else None
         self.dense = dense_layers(length, sizes)
         self.activation = ACTIVATIONS[settings.activation]
-        self.size = [length, *sizes][-1]
+        self.length, self.size = length, [length, *sizes][-1]
         self.footprint = length + sum(sizes)
 
     def observe(self, observations: Tensor) -> None:
         if self.moments is not None:
             self.moments.observe(observations.flatten(0, 1))
 
+    def normalised(self, x: Tensor) -> Tensor:
+        return x if self.moments is None else ((x - self.moments.mean) / self.moments.deviation()).clamp(-10, 10)
+
     def forward(self, x: Tensor) -> Tensor:
-        if self.moments is not None:
-            x = ((x - self.moments.mean) / self.moments.deviation()).clamp(-10, 10)
+        x = self.normalised(x)
         for layer in self.dense:
             x = self.activation(layer(x))
         return x
@@ -142,6 +145,19 @@ class Encoders(nn.ModuleList):
         super().__init__(each)
         self._each = each
         self.size, self.footprint = sum(one.size for one in each), sum(one.footprint for one in each)
+
+    def check_entries(self, indices: list[int]) -> None:
+        only = self._each[0]
+        if self._each[1:] or not isinstance(only, VectorEncoder):
+            raise UsageError("memory_inputs needs an observation that is one vector.")
+        if max(indices) >= only.length:
+            raise UsageError(
+                f"memory_inputs holds {max(indices)}, but the observation's entries are 0-{only.length - 1}."
+            )
+
+    def entries(self, observations: Sequence[Tensor], indices: list[int]) -> Tensor:
+        """Some entries of an observation that is one vector, normalised but not encoded."""
+        return cast(VectorEncoder, self._each[0]).normalised(observations[0])[..., indices]
 
     def observe(self, observations: Sequence[Tensor]) -> None:
         for encoder, part in zip(self._each, observations, strict=True):

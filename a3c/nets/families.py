@@ -15,6 +15,7 @@ from a3c.errors import UsageError
 from a3c.nets.distributions import Distribution, EpsilonGreedy, Squashed
 from a3c.nets.helpers import Constant, Raters
 from a3c.nets.policy import Policy
+from a3c.nets.team import Team
 
 Heads = tuple[Tensor, Tensor, Tensor]
 
@@ -123,7 +124,11 @@ def create(settings: Settings, spaces: Spaces) -> Policy:
     if settings.traits.actions == algorithms.CONTINUOUS and not actions.bounded.all():
         able = algorithms.those_that(lambda traits: traits.actions == algorithms.ANY_ACTIONS)
         raise UsageError(f"{settings.algo} needs bounded actions, and {settings.env} has others. These fit: {able}.")
-    return FAMILIES[settings.traits.network](settings, spaces)
+    family = FAMILIES[settings.traits.network]
+    if not spaces.agents:
+        return family(settings, spaces)
+    members = len(spaces.agents) if settings.policies == "each" else 1
+    return Team([family(settings, spaces.of_one_agent()) for _ in range(members)], spaces)
 
 
 def outline(settings: Settings, spaces: Spaces) -> Policy:

@@ -31,8 +31,11 @@ class Policy(nn.Module):
         self.encoders = Encoders(settings, spaces, own)
         self.joint = dense_layers(self.encoders.size, joint)
         features = [self.encoders.size, *joint][-1]
-        self.core = Core(settings.memory, features, settings.hidden_size)
-        # The heads also read the core's input, so that learning need not wait for the memory to pass it on.
+        self._chosen = settings.memory_inputs  # influence-aware memory (Suau et al., arXiv 1911.07643) reads only these
+        if self._chosen:
+            self.encoders.check_entries(self._chosen)
+        self.core = Core(settings.memory, len(self._chosen) or features, settings.hidden_size)
+        # The heads also read the features, so that learning need not wait for the memory to pass them on.
         summary = self.core.size + (0 if self._classic else features)
 
         actions = spaces.actions()
@@ -88,7 +91,8 @@ class Policy(nn.Module):
         with precision.full():
             for layer in self.joint:
                 features = self._activation(layer(features))
-            memory, state = self.core(features, state, first)
+            noted = self.encoders.entries(observations, self._chosen) if self._chosen else features
+            memory, state = self.core(noted, state, first)
             summary = memory if self._classic else torch.cat((memory, features), -1) if self.core.size else features
             parameters = self.actor(summary)
             if self.log_deviation is not None:

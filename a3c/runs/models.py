@@ -13,6 +13,7 @@ from torch import Tensor
 from a3c.config import layers
 from a3c.config.schema import Settings
 from a3c.envs import ids
+from a3c.envs.multi import games
 from a3c.envs.recipe import FUNCTION, Factory, Recipe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
@@ -21,6 +22,7 @@ from a3c.nets.policy import Policy
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import recorded_id
+from a3c.runs.opponent import FromCheckpoint
 
 ALLOWED_MODULES = {"a3c.wrappers", "gymnasium", "gymnasium.wrappers", "ale_py"}
 ALLOWED_MODULES |= {"minigrid", "minigrid.wrappers", "pybullet_envs_gymnasium"}
@@ -98,15 +100,40 @@ def _is_harmless_wrapper(path: str) -> bool:
     return is_wrapper and found.__module__ != "gymnasium.wrappers.rendering"
 
 
-def check_imports(checkpoint: Checkpoint, path: Path, model_dir: Path, flags: dict[str, Any]) -> None:
+def _module_of(env: str) -> str:
+    """The module that an id makes us import, unless it is ours or PettingZoo's."""
+    if env.lower().startswith(games.PREFIX):
+        return games.foreign_module(env) or ""
+    return env.rpartition(":")[0]
+
+
+def _is_file(opponent: str) -> bool:
+    return opponent.lower().endswith(".pt")
+
+
+def with_opponents(recipe: Recipe) -> Recipe:
+    """Read the checkpoints that a multi-agent game's settings name as opponents."""
+    settings, saved = recipe.settings, {}
+    for name in filter(_is_file, {settings.opponent, settings.eval_opponent or ""}):
+        checkpoint = open_model(Path(name), None)
+        check_same_task(checkpoint, settings.env, Path(name))
+        saved[name] = FromCheckpoint(name, restore_policy(checkpoint), checkpoint.spaces)
+    return dataclasses.replace(recipe, saved_opponents=dict(saved))
+
+
+def check_imports(
+    checkpoint: Checkpoint, path: Path, model_dir: Path, flags: dict[str, Any], resuming: bool = False
+) -> None:
     """A checkpoint is data: one from outside the user's own runs may import only allowed or named modules."""
     folder = path.resolve().parent
     if folder.parent == model_dir.resolve() and recorded_id(folder) == checkpoint.run_id:
         return
-    settings, named = checkpoint.settings, [*flags.get("gym_packages", []), flags.get("env", "").rpartition(":")[0]]
+    settings, named = checkpoint.settings, [*flags.get("gym_packages", []), _module_of(flags.get("env", ""))]
     wrappers = [name for entry in settings.env_wrapper for name in entry]
-    modules = [*settings.gym_packages, *(name.rpartition(".")[0] for name in wrappers), settings.env.rpartition(":")[0]]
+    modules = [*settings.gym_packages, *(name.rpartition(".")[0] for name in wrappers), _module_of(settings.env)]
     missing = [module for module in modules if module and module not in named and module not in ALLOWED_MODULES]
+    rules = [rule for rule in (settings.opponent, settings.eval_opponent) if resuming and rule and not _is_file(rule)]
+    missing += sorted({rule.rpartition(":")[0] for rule in rules} - {"", *named})
     for name in wrappers:
         module = name.rpartition(".")[0]
         if module in ALLOWED_MODULES and module not in named and not _is_harmless_wrapper(name):
@@ -127,12 +154,16 @@ def recipe_for(
     checkpoint: Checkpoint, path: Path, changes: dict[str, Any], factory: Factory | None = None
 ) -> tuple[Recipe, Spaces]:
     """The environment to play a model in: its own, or another version of it with other arguments."""
-    merged = layers.overlay(dataclasses.asdict(checkpoint.settings), changes)
+    merged = dataclasses.asdict(checkpoint.settings)
+    if agents := checkpoint.spaces.agents:  # the opponents of its training may be files or code that are not here
+        all_seats = len(agents) != 2 and checkpoint.settings.opponent == "self" and "agents" not in changes
+        merged |= {"opponent": "self" if all_seats else "random", "eval_opponent": None}
+    merged = layers.overlay(merged, changes)
     merged["gym_packages"] = list(dict.fromkeys([*checkpoint.settings.gym_packages, *merged["gym_packages"]]))
     if "env" in changes and factory is None:
         merged["env"] = ids.identify(changes["env"], merged["gym_packages"]).env
         check_same_task(checkpoint, merged["env"], path)
-    recipe = Recipe.of(Settings(**merged), factory)
+    recipe = with_opponents(Recipe.of(Settings(**merged), factory))
     spaces, _ = recipe.probe()
     check_fit(checkpoint, recipe.settings, spaces, path)
     return recipe, spaces

@@ -46,7 +46,7 @@ class Collector:
         self._observations = self._tensors(envs.observations())
         self._state = policy.initial_state(len(envs.envs))
         self._first = torch.ones(1, len(envs.envs), dtype=torch.bool)
-        self._returns = np.zeros(len(envs.envs))  # discounted, so far in each episode
+        self._returns = np.zeros(1)  # discounted, so far in each episode
         self.games: list[Game] = []  # finished ones, for the caller to take
 
     def _finite(self, array: np.ndarray, source: str) -> np.ndarray:

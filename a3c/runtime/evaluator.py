@@ -8,7 +8,7 @@ import statistics
 import time
 from collections.abc import Callable
 
-from a3c.envs.batch import EnvBatch, Game
+from a3c.envs.batch import EnvBatch, Game, mean_seat_scores
 from a3c.envs.recipe import Recipe
 from a3c.errors import UsageError
 from a3c.nets import families
@@ -30,7 +30,7 @@ class Evaluator:
         self._board = Board(job.board_cells)
         self._policy = families.create(job.settings, job.spaces)
         self._rng, seeds = seeded(seed, min(job.settings.eval_episodes, MOST_ENVS))
-        self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, capped=True)
+        self.envs = EnvBatch(recipe.for_scoring(), job.spaces, seeds, beat=self._beat, capped=True)
         self._unsaved: Checkpoint | None = None
         # The file, not a message, is the truth: a test process may have died between saving and reporting.
         self._best = -math.inf
@@ -77,6 +77,7 @@ class Evaluator:
                 "lengths": [game.length for game in games],
                 "truncated": [game.truncated for game in games],
                 "saved": is_best and saved,
+                **mean_seat_scores(games),
             }
         )
         return sum(game.length for game in games)

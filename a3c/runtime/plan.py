@@ -78,8 +78,12 @@ def make_plan(request: Request, held: contextlib.ExitStack) -> Plan:
 def _probed(settings: Settings, request: Request) -> Plan:
     if settings.workers is None:
         settings = dataclasses.replace(settings, workers=min(machine.usable_cores(), 256))
-    recipe = Recipe.of(settings, request.factory)
+    recipe = models.with_opponents(Recipe.of(settings, request.factory))
     spaces, details = recipe.probe()
+    if spaces.agents:
+        scoring = recipe.for_scoring()
+        scoring.probe()
+        details += f"; trained against {settings.opponent}, and scored against {scoring.settings.opponent}"
     return Plan(settings, recipe, spaces, [f"Environment {settings.env}: {details}"])
 
 
@@ -105,7 +109,7 @@ def _resumed(request: Request, held: contextlib.ExitStack) -> Plan:
     run = RunFolder.at(folder.find(name, request.model_dir).name, request.log_dir, request.model_dir)
     held.enter_context(run.locked())
     path, start, best, problems = _newest_good(run)
-    models.check_imports(start, path, request.model_dir, request.flags)
+    models.check_imports(start, path, request.model_dir, request.flags, resuming=True)
 
     user = request.user_layer(start.settings.env)
     identity = request.identify(user.get("env", start.settings.env), start.settings.gym_packages)

@@ -90,6 +90,7 @@ class Recorder:
         if improved or self._settings.eval_freq or self._board.phase != Phase.TRAINING:
             self._display.say(
                 f"Evaluation at {result['steps']:,} steps: mean {score(mean)} over {len(result['returns'])} games"
+                + "".join(f", {name} {score(mean)}" for name, mean in result.get("agents", {}).items())
                 + (f", {cut} cut short by the time limit" if cut else "")
                 + (". Saved as the best." if result["saved"] else ".")
             )
@@ -97,11 +98,11 @@ class Recorder:
     def _reported(self, report: Message) -> None:
         self.updates += report["updates"]
         self._metrics = report["metrics"] or self._metrics
-        for game_score, length, truncated, _ in report["games"]:
+        for game_score, length, truncated, _, seats in report["games"]:
             self._returns.append(game_score)
             if self._episode_allowance >= 1:
                 self._episode_allowance -= 1
-                self.emit("episode", **{"return": game_score, "length": length, "truncated": truncated})
+                self.emit("episode", **{"return": game_score, "length": length, "truncated": truncated}, **seats or {})
 
         skipped = sum(report["skipped"].values())
         share = min(1, RECENT_UPDATES / max(1, skipped + report["updates"]))

@@ -16,6 +16,7 @@ from a3c.runtime.board import Board, Phase
 from a3c.runtime.collector import Collector
 from a3c.runtime.job import Job, Send, seeded
 from a3c.runtime.store import Store
+from a3c.runtime.team_collector import TeamCollector, games_per_worker
 
 REPORT_SECONDS = 0.5
 TURN_SECONDS = 0.25  # the least that a worker keeps a core for, so that handing it over costs little
@@ -29,9 +30,12 @@ class Worker:
         self._policy = families.create(job.settings, job.spaces)
         self._store = Store(job.model, self._policy, job.settings, self._beat)
         self._store.pull()
-        rng, seeds = seeded(seed, job.settings.envs_per_worker)
+        collector, count = (Collector, job.settings.envs_per_worker)
+        if job.spaces.agents:
+            collector, count = TeamCollector, games_per_worker(job.settings, job.spaces)
+        rng, seeds = seeded(seed, count)
         self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, keep_endings=job.settings.traits.replays)
-        self._collector = Collector(self.envs, self._policy, job.settings, rng, self._beat)
+        self._collector = collector(self.envs, self._policy, job.settings, rng, self._beat)
         self._algorithm = ALGORITHMS[job.settings.algo](job.settings, self._policy, Task(job.spaces, self.envs.envs[0]))
         self._metrics: list[dict[str, float]] = []
         self._skipped: collections.Counter[str] = collections.Counter()

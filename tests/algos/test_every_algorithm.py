@@ -111,7 +111,13 @@ def test_recurrent_ppo_learns_what_needs_memory():
 @pytest.mark.parametrize("algo", ["dqn", "acer", "sac", "td3"])
 def test_replay_bootstraps_through_a_time_limit(algo):
     """A pay of 1 for ever is worth 2 at a discount of 0.5. Counting the limit as an ending would give 1."""
-    flags = toy_flags(algo) | {"gamma": 0.5, "max_episode_length": 1, "normalize_rewards": False, "buffer_size": 300}
+    flags = toy_flags(algo) | {
+        "gamma": 0.5,
+        "max_episode_length": 1,
+        "normalize_rewards": False,
+        "buffer_size": 300,
+        "lr": 0.03,
+    }
     flags |= {"env_kwargs": flags["env_kwargs"] | {"counts": False}, "initial_temperature": 1e-4, "memory": "none"}
     result = train("Endless-v0", steps=2500, **{name: value for name, value in flags.items() if applies(name, algo)})
     policy, seen = restore_policy(checkpoint.load(result.last)), [torch.zeros(1, 1)]

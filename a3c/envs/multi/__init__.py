@@ -1,0 +1,1 @@
+"""PettingZoo games, shown to the trainer as one environment."""

@@ -1,0 +1,76 @@
+"""Finding and building a PettingZoo game."""
+
+from __future__ import annotations
+
+import glob
+import importlib.util
+import pkgutil
+import re
+from typing import Any
+
+from a3c.config.values import MODULE
+from a3c.errors import UsageError, brief, require, suggestion
+
+PREFIX = "pettingzoo:"
+FAMILIES = ("atari", "butterfly", "classic", "sisl")
+BUNDLED = {"JobAuction-v0": "a3c.envs.job_auction"}
+
+
+def _own_games() -> list[str]:
+    folder = require("pettingzoo", "pettingzoo").__path__[0]
+    found = (f"{family}.{each.name}" for family in FAMILIES for each in pkgutil.iter_modules([f"{folder}/{family}"]))
+    return [name for name in found if re.search(r"_v\d+$", name)]
+
+
+def resolve(typed: str) -> str | None:
+    """The id of the game that `typed` names, or None if it is no PettingZoo id."""
+    for name in BUNDLED:
+        if typed.lower() in (name.lower(), name.lower().partition("-")[0]):
+            require("pettingzoo", "pettingzoo")
+            return name
+    if not typed.lower().startswith(PREFIX):
+        return None
+    name, games = typed[len(PREFIX) :].removeprefix("pettingzoo."), _own_games()
+    plain = re.sub(r"-v(\d+)$", r"_v\1", name.lower().replace("/", "."))
+    for game in games:  # the family and the version may be left out
+        if re.search(rf"(^|\.){re.escape(plain)}(_v\d+)?$", game):
+            return PREFIX + game
+    package = name.partition(".")[0]
+    is_module = re.fullmatch(MODULE, name) and (importlib.util.find_spec(package) or glob.glob(f"{package}*"))
+    if package.lower() in FAMILIES or not is_module:
+        hint = suggestion(name, games) or suggestion(name, [game.partition(".")[2] for game in games])
+        raise UsageError(f"{brief(name)} is neither a game of PettingZoo nor a module that is here.{hint}")
+    return PREFIX + name
+
+
+def module_of(env: str) -> str | None:
+    """The module that builds a resolved id."""
+    if not env.startswith(PREFIX):
+        return BUNDLED.get(env)
+    name = env.removeprefix(PREFIX)
+    return f"pettingzoo.{name}" if re.fullmatch(rf"({'|'.join(FAMILIES)})\.\w+_v\d+", name) else name
+
+
+def foreign_module(env: str) -> str | None:
+    """That module, if it is neither ours nor PettingZoo's."""
+    return module_of(env) if PREFIX + str(module_of(env)) == env else None
+
+
+def builder(module: Any) -> Any:
+    found = getattr(module, "env", None) or getattr(module, "parallel_env", None)
+    if not callable(found):
+        raise UsageError(f"{module.__name__} has no function env or parallel_env to build a game with.")
+    return found
+
+
+def is_game(env: Any) -> bool:
+    return hasattr(env, "possible_agents")
+
+
+def turn_based(game: Any) -> Any:
+    """A simultaneous game is played in turns too: no agent sees another's move before all have moved."""
+    tools = require("pettingzoo.utils", "pettingzoo")
+    game = game if hasattr(game, "agent_iter") else tools.parallel_to_aec(game)
+    while type(game) in (tools.OrderEnforcingWrapper, tools.AssertOutOfBoundsWrapper):  # they only check us, slowly
+        game = game.env
+    return game

@@ -92,12 +92,12 @@ def is_over(process):
 class Running:
     """A trainer in its own process group, on the Faulty toy. Leaving the block kills what is left of it."""
 
-    def __init__(self, *words, run="r", fresh=True, **popen):
+    def __init__(self, *words, run="r", fresh=True, prefix=(), **popen):
         toy = ["--env", "tests.toys:Faulty-v0", "--workers", "2", "--no-take-turns", "--hyperparams"]
         toy += [f"{key}:{value}" for key, value in SMALL.items()] + (["--run", run] if run else [])
         self.run, self._output = run, Path(f"output{time.monotonic_ns()}")
         with self._output.open("w") as output:
-            line = [sys.executable, "-m", "a3c.main", *(toy if fresh else []), *map(str, words)]
+            line = [*prefix, sys.executable, "-m", "a3c.main", *(toy if fresh else []), *map(str, words)]
             popen = {"stdout": output, "stderr": output, "env": environment()} | popen
             self.process = subprocess.Popen(line, start_new_session=True, **popen)
         self.pid = self.process.pid

@@ -29,7 +29,9 @@ def _rows(layer: Layer, inputs: Tensor, gradients: Tensor) -> tuple[Tensor, Tens
 
 
 def _damped_inverse(factor: Tensor, damping: Tensor) -> Tensor:
-    ridge = (damping + 1e-6 * factor.trace()) * torch.eye(len(factor))  # the second term outweighs rounding errors
+    ridge = (damping + 1e-6 * factor.trace()) * torch.eye(
+        len(factor), device=factor.device
+    )  # the second term outweighs rounding errors
     return torch.cholesky_inverse(torch.linalg.cholesky_ex(factor + ridge).L)
 
 

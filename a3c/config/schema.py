@@ -44,6 +44,11 @@ class Settings:
                                   "default: usable cores; 0 runs in one process and repeats exactly for a seed")
     envs_per_worker: int = setting(16, count(1, 4096), PROCESSES, "N", "environments that a worker steps together")
     take_turns: bool = setting(True, switch, PROCESSES, "", "let only as many workers run at once as there are cores")
+    device: str = setting("cpu", values.devices, PROCESSES, "NAME",
+                          "where workers compute: cpu, mps, cuda (every card), or cards such as cuda:0,cuda:2")
+    cluster: str | None = setting(None, values.address, PROCESSES, "ADDRESS",
+                                  "also train on the other machines of this Ray cluster")
+    exchange_interval: float = setting(0.25, values.duration, PROCESSES, "T", "between a machine's exchanges")
     precision: str = setting("float32", choice("auto", "float32", "bfloat16"), PROCESSES, "NAME",
                              "of encoders in training: float32, bfloat16, or auto for bfloat16 if the CPU has it")
     start_method: str | None = setting(None, choice("forkserver", "spawn"), PROCESSES, "NAME",

@@ -185,6 +185,21 @@ def indices(value: Any) -> list[int]:
     return found
 
 
+def address(value: Any) -> str:
+    """`host:port`. The port may be left out if it is Ray's usual one."""
+    match = re.fullmatch(r"([A-Za-z0-9][\w.-]{0,252}|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?", str(value).strip(), re.ASCII)
+    if not match or not 0 < int(match[2] or 1) < 2**16 or match[1] == "auto" or "" in match[1].split("."):
+        raise ValueError("must be the HOST:PORT that `ray start --head` printed")
+    return f"{match[1]}:{match[2] or 6379}"
+
+
+def devices(value: Any) -> str:
+    names = re.findall(r"[^\s,]+", ",".join(map(str, value if isinstance(value, list) else [value])).lower())
+    if not names or not all(re.fullmatch(r"cpu|mps|cuda(:[1-9]?[0-9])?", name) for name in names):
+        raise ValueError("must be cpu, mps, cuda, or cards such as cuda:0,cuda:2")
+    return ",".join(names)
+
+
 def opponent(value: Any) -> str:
     """A word in any letter case, or a path or a function as it is written."""
     name = text(value)

@@ -35,7 +35,7 @@ def views(flat: Tensor, shapes: Shapes) -> dict[str, Tensor]:
 
 def _gather(tensors: Mapping[str, Tensor]) -> tuple[Tensor, Shapes]:
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    flat = torch.empty(size_of(shapes))
+    flat = torch.empty(size_of(shapes), device=next(iter(tensors.values())).device)
     for name, view in views(flat, shapes).items():
         tensors[name].data = view.copy_(tensors[name].detach())
     return flat, shapes

@@ -28,7 +28,7 @@ class Moments(nn.Module):
 
     def observe(self, batch: Tensor) -> None:
         """Take in a batch of shape [N, *shape]."""
-        batch = batch.float()
+        batch = batch.to(self.mean.device).float()
         self.count += 1
         weight = max(1 / self.count.item(), self._least_weight)
         mean = batch.mean(0)

@@ -87,6 +87,8 @@ class Policy(nn.Module):
 
     def heads(self, observations: Sequence[Tensor], state: Tensor, first: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Like `forward`, but gives the actor's and the critic's raw outputs, each [T, B, outputs]."""
+        device = self.actor.weight.device
+        observations, state, first = [part.to(device) for part in observations], state.to(device), first.to(device)
         features = self.encoders([part.flatten(0, 1) for part in observations]).unflatten(0, first.shape)
         with precision.full():
             for layer in self.joint:
@@ -97,7 +99,8 @@ class Policy(nn.Module):
             parameters = self.actor(summary)
             if self.log_deviation is not None:
                 parameters = torch.cat((parameters, self.log_deviation.clamp(-5, 2).expand_as(parameters)), -1)
-            return parameters, self.critic(summary) if self.critic else summary.new_zeros(*first.shape, 1), state
+            values = self.critic(summary) if self.critic else torch.zeros(*first.shape, 1)
+        return parameters.cpu(), values.cpu(), state.cpu()
 
     def distribution(self, parameters: Tensor) -> Distribution:
         if self._kind == "categorical":
@@ -117,8 +120,10 @@ class Policy(nn.Module):
 
     def ask(self, helper: str, observations: Sequence[Tensor], actions: Tensor | None = None) -> Tensor:
         """A helper's ratings [K, N] of N observations and actions."""
-        ratings: Tensor = self.helpers[helper](observations, actions)
-        return ratings
+        device = self.actor.weight.device
+        actions = None if actions is None else actions.to(device)
+        ratings: Tensor = self.helpers[helper]([part.to(device) for part in observations], actions)
+        return ratings.cpu()
 
     def explore(self, progress: float, warming_up: bool) -> None:
         """For policies whose randomness follows a schedule. This one's is learned."""

@@ -18,7 +18,7 @@ def has_bfloat16() -> bool:
 def for_training(settings: Settings) -> contextlib.AbstractContextManager[Any]:
     """Inside, the weights must not change: they are converted once."""
     reduced = settings.precision == "bfloat16" or (settings.precision == "auto" and has_bfloat16())
-    return torch.autocast("cpu", torch.bfloat16) if reduced else contextlib.nullcontext()
+    return torch.autocast("cpu", torch.bfloat16) if reduced and settings.device == "cpu" else contextlib.nullcontext()
 
 
 def full() -> contextlib.AbstractContextManager[Any]:

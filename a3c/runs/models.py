@@ -129,6 +129,8 @@ def check_imports(
     if folder.parent == model_dir.resolve() and recorded_id(folder) == checkpoint.run_id:
         return
     settings, named = checkpoint.settings, [*flags.get("gym_packages", []), _module_of(flags.get("env", ""))]
+    if resuming and settings.cluster and "cluster" not in flags:
+        raise UsageError(f"{path} would join the cluster at {settings.cluster}. Name it with --cluster, or say none.")
     wrappers = [name for entry in settings.env_wrapper for name in entry]
     modules = [*settings.gym_packages, *(name.rpartition(".")[0] for name in wrappers), _module_of(settings.env)]
     missing = [module for module in modules if module and module not in named and module not in ALLOWED_MODULES]

@@ -23,7 +23,7 @@ class Phase(enum.IntEnum):
 
 
 class Board:
-    """The supervisor writes the first row. Each worker has a row, and the test process has the last."""
+    """The supervisor writes the first row. Each worker has a row, then the test process, then the cluster's relay."""
 
     def __init__(self, cells: Tensor) -> None:
         self._head, self._rows = cells.numpy()[0], cells.numpy()[1:]
@@ -31,7 +31,7 @@ class Board:
 
     @staticmethod
     def cells(workers: int, steps: int, seconds: float) -> Tensor:
-        cells = torch.zeros(workers + 2, 3, dtype=torch.float64)
+        cells = torch.zeros(workers + 3, 3, dtype=torch.float64)
         cells[0, 1], cells[0, 2] = steps, seconds
         return cells
 
@@ -50,6 +50,14 @@ class Board:
     @property
     def seconds(self) -> float:
         return float(self._head[2])
+
+    @property
+    def own_steps(self) -> int:
+        """Those of this board's rows alone."""
+        return int(self._steps.sum())
+
+    def set_totals(self, other_steps: int, seconds: float) -> None:
+        self._head[1:] = other_steps, seconds
 
     def add_seconds(self, seconds: float) -> None:
         self._head[2] += seconds

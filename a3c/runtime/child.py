@@ -15,6 +15,7 @@ import traceback
 import cv2
 import torch
 
+from a3c.runtime.cluster.relay import Relay
 from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job, Message, seed_globals
 from a3c.runtime.launcher import die_with_parent
@@ -24,7 +25,7 @@ from a3c.runtime.signals import leave_signals_to_parent
 
 
 def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: int, channel: socket.socket) -> None:
-    """Be worker `row`, or the test process if that is the last row. Messages go out as lines of JSON."""
+    """Be worker `row` or, past the workers, the test process or the relay. Messages go out as lines of JSON."""
 
     def send(message: Message) -> None:
         channel.sendall(json.dumps(message).encode() + b"\n")
@@ -42,13 +43,13 @@ def main(job: Job, recipe: bytes, environment: dict[str, str], row: int, seed: i
     torch.manual_seed(seed)
     seed_globals(seed)
     try:
-        role = worker_for if row < job.workers else Evaluator
+        role = worker_for if row < job.workers else Evaluator if row == job.workers else Relay
         part = role(job, pickle.loads(recipe), row, seed, send)  # pickled by our own parent, a moment ago
         send({"kind": "ready"})
         part.run()
         send({"kind": "done"})
         with contextlib.suppress(Exception):
-            part.envs.close()
+            part.close()
     except BaseException:  # an environment's sys.exit() included
         with contextlib.suppress(OSError):
             send({"kind": "error", "traceback": traceback.format_exc()})

@@ -10,21 +10,42 @@ import socket
 import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
+from typing import Any, Protocol
 
 import torch.multiprocessing  # noqa: F401 (teaches multiprocessing to pass shared tensors)
 
-from a3c.envs.recipe import Recipe
 from a3c.errors import RunError
-from a3c.runtime import child, launcher
+from a3c.runtime import launcher
 from a3c.runtime.board import Board, Phase
-from a3c.runtime.job import Job
-from a3c.runtime.recorder import Recorder
+from a3c.runtime.job import Job, Message
 
 MOST_FAILURES, MOST_KILLS = 5, 20  # in a row, of one child; a kill from outside says less about its health
 HEALTHY_SECONDS = 60  # a life this long ends the row
 START_SECONDS = 120  # the least silence allowed before a child is ready
 STRAGGLER_SECONDS = 20  # how long ready workers wait for the others
 DRAIN_SECONDS = 2  # how long a stopping worker may take over its last rollout
+
+
+def _live(*arguments: Any) -> None:
+    from a3c.runtime import child  # only in the child: a cluster's relay has crews of its own
+
+    child.main(*arguments)
+
+
+class Listener(Protocol):
+    """Is told what the children do. On the command's own machine it is the `Recorder`."""
+
+    workers_alive: int
+
+    def tick(self) -> float: ...
+
+    def name_of(self, row: int) -> str: ...
+
+    def process_event(self, row: int, pid: int, event: str, **fields: Any) -> None: ...
+
+    def failure(self, row: int, pid: int, event: str, cause: str, detail: str) -> None: ...
+
+    def hear(self, message: Message) -> None: ...
 
 
 class Child:
@@ -37,7 +58,7 @@ class Child:
         self.channel.setblocking(False)
         with theirs:
             arguments = (job, recipe, dict(os.environ), row, self.seed, theirs)
-            self.process = launcher.start(job.settings.start_method, child.main, *arguments)
+            self.process = launcher.start(job.settings.start_method, _live, *arguments)
         self.pid = self.process.pid or 0
         self.ready = self.done = self.gone = self.was_killed = False
         self.age = self.silence = self.last_beat = 0.0
@@ -89,15 +110,16 @@ class Child:
 
 
 class Crew:
-    def __init__(self, job: Job, recipe: Recipe, recorder: Recorder, stopping: Callable[[], bool]) -> None:
+    def __init__(self, job: Job, recipe: bytes, recorder: Listener, stopping: Callable[[], bool]) -> None:
+        """`recipe` is a packed `Recipe`."""
         self._job, self._recorder, self._stopping = job, recorder, stopping
-        self._recipe = recipe.packed()
+        self._recipe = recipe
         self._board = Board(job.board_cells)
         self._children: dict[int, Child] = {}
         self._waited = 0.0
 
     def start(self) -> None:
-        for row in range(self._job.workers + 1):
+        for row in range(self._job.rows):
             if not self._stopping():
                 self._start(row, 0, 0)
 
@@ -111,9 +133,9 @@ class Crew:
     def _workers(self) -> list[Child]:
         return [each for each in self._children.values() if each.row < self._job.workers]
 
-    def work(self) -> None:
+    def work(self, seconds: float = 0.1) -> None:
         """Watch the children for a moment. Raises RunError if one keeps failing."""
-        wait([each.channel for each in self._children.values()], timeout=0.1)
+        wait([each.channel for each in self._children.values()], timeout=seconds)
         elapsed = self._recorder.tick()
         for each in list(self._children.values()):
             self._watch(each, elapsed)
@@ -160,7 +182,7 @@ class Crew:
         failures = 1 + (each.failures if each.age < HEALTHY_SECONDS else 0)
         if failures >= (MOST_KILLS if each.was_killed and not stalled else MOST_FAILURES):
             raise RunError(f"Giving up: {self._recorder.name_of(each.row)} failed {failures} times in a row ({cause}).")
-        if self._board.phase <= (Phase.TRAINING if each.row < self._job.workers else Phase.SCORING):
+        if self._board.phase <= (Phase.SCORING if each.row == self._job.workers else Phase.TRAINING):
             self._start(each.row, each.generation + 1, failures)
 
     def stop_workers(self) -> None:
@@ -168,7 +190,7 @@ class Crew:
         deadline = time.monotonic() + DRAIN_SECONDS
         while any(each.ready for each in self._workers()) and time.monotonic() < deadline:
             self.work()
-        self._end(self._workers())
+        self._end([each for each in self._children.values() if each.row != self._job.workers])
 
     def score_last(self) -> None:
         self._board.phase = Phase.SCORING

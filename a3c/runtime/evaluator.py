@@ -38,6 +38,9 @@ class Evaluator:
             score = checkpoints.load(job.best_path).score
             self._best = self._best if score is None else score
 
+    def close(self) -> None:
+        self.envs.close()
+
     def _beat(self) -> None:
         self._board.beat(self._row)
 

@@ -32,6 +32,12 @@ class Job:
     first_step: int  # where this start or resume began
     cores: int
     mailbox: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.uint8))  # for a run with one learner
+    outpost_seed: int | None = None  # on the other machines of a cluster, each its own
+
+    @property
+    def rows(self) -> int:
+        """The workers, then on the command's own machine the test process, and the relay if there is a cluster."""
+        return self.workers + (0 if self.outpost_seed is not None else 2 if self.settings.cluster else 1)
 
     @property
     def workers(self) -> int:
@@ -45,7 +51,7 @@ class Job:
 
     def seed_for(self, row: int, generation: int) -> int:
         """Another for each process, for each of its replacements, and after each resume."""
-        entropy = [self.settings.seed or 0, row, generation, self.first_step]
+        entropy = [self.settings.seed or 0, row, generation, self.first_step, self.outpost_seed or 0]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 

@@ -18,12 +18,14 @@ from a3c.envs import ids
 from a3c.envs.recipe import FUNCTION, Factory, Recipe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
+from a3c.nets import devices
 from a3c.nets.families import outline
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs import folder, models, tensorboard
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.runtime import machine, optimizers
+from a3c.runtime.cluster import connection
 from a3c.runtime.mailbox import mailbox_bytes
 
 ENV_BYTES = 2**20  # an Atari emulator's; other environments' are unknown
@@ -72,6 +74,9 @@ def make_plan(request: Request, held: contextlib.ExitStack) -> Plan:
     if plan.settings.workers:
         plan.recipe.packed()
     _check_sizes(plan.settings, plan.spaces, plan.recipe)
+    devices.check(plan.settings)
+    if plan.settings.cluster:
+        connection.check(plan.settings)
     return plan
 
 

@@ -38,6 +38,7 @@ class Recorder:
         self._outcomes: collections.deque[bool] = collections.deque(maxlen=RECENT_UPDATES)
         self._returns: collections.deque[float] = collections.deque(maxlen=100)
         self._metrics: dict[str, float] = {}
+        self._cluster: Message = {}  # its latest figures
         self._said: set[str] = set()
         self._ticked = time.monotonic()
         self._episode_allowance = 100.0
@@ -55,14 +56,22 @@ class Recorder:
             self._display.say(text)
 
     def name_of(self, row: int) -> str:
-        return f"worker {row}" if row < self._job.workers else "the test process"
+        return {"worker": f"worker {row}", "tester": "the test process", "relay": "the cluster's relay"}[
+            self._role(row)
+        ]
+
+    def _role(self, row: int) -> str:
+        return "worker" if row < self._job.workers else "tester" if row == self._job.workers else "relay"
 
     def process_event(self, row: int, pid: int, event: str, **fields: Any) -> None:
-        self.emit("worker" if row < self._job.workers else "tester", rank=row, pid=pid, event=event, **fields)
+        self.emit(self._role(row), rank=row, pid=pid, event=event, **fields)
 
     def failure(self, row: int, pid: int, event: str, cause: str, detail: str) -> None:
         self.process_event(row, pid, event, cause=cause)
-        self._display.say(f"{self.name_of(row).capitalize()} (pid {pid}) {event}: {cause}.")
+        self._say_failure(f"{self.name_of(row).capitalize()} (pid {pid})", event, cause, detail)
+
+    def _say_failure(self, who: str, event: str, cause: str, detail: str) -> None:
+        self._display.say(f"{who} {event}: {cause}.")
         if detail:  # the same lines of code are shown once, whatever the message
             places = [line for line in detail.splitlines() if line.startswith("  File ")]
             self._say_once(detail, key=places[-1] if places and event == "died" else None)
@@ -74,8 +83,22 @@ class Recorder:
             self._say_once(message["text"])
         elif kind == "eval":
             self._evaluated(message)
-        else:
+        elif kind == "report":
             self._reported(message)
+        elif kind == "cluster":
+            self._cluster = message
+        else:
+            self._heard_from_afar(kind, message)
+
+    def _heard_from_afar(self, kind: str, news: Message) -> None:
+        """Of another machine, or of a worker on one."""
+        detail = news.pop("detail", "")
+        self.emit(kind, **news)
+        who = f"Machine {news['address']}" if kind == "machine" else f"Worker {news['rank']} of {news['machine']}"
+        if "cause" in news:
+            self._say_failure(who, news["event"], news["cause"].rstrip("."), detail)
+        elif kind == "machine":
+            self._display.say(f"{who} joined, with {news['workers']} worker{'s' * (news['workers'] > 1)}.")
 
     def _evaluated(self, result: Message) -> None:
         self.emit("eval", **result)
@@ -146,7 +169,7 @@ class Recorder:
         rate = scheduled_rate(settings, self._board.progress(settings))
         mean_return = statistics.fmean(self._returns) if self._returns else None
         fields = {"steps_per_second": round(speed, 1), "mean_return": mean_return, "entropy": None, **self._metrics}
-        self.emit("progress", **fields, lr=rate, skipped=self.skipped.total())
+        self.emit("progress", **fields, **self._cluster, lr=rate, skipped=self.skipped.total())
         self._show(speed, mean_return, final)
 
     def _show(self, speed: float, mean_return: float | None, final: bool = False) -> None:

@@ -49,9 +49,9 @@ class Solo:
         seed_globals(job.seed_for(0, 0))
         with _failing_the_run():
             self._worker = worker_for(job, self._recipe, 0, job.seed_for(0, 0), self._recorder.hear)
-            self._cleanup.callback(self._worker.envs.close)
+            self._cleanup.callback(self._worker.close)
             self._evaluator = Evaluator(job, self._recipe, 1, job.seed_for(1, 0), self._recorder.hear)
-            self._cleanup.callback(self._evaluator.envs.close)
+            self._cleanup.callback(self._evaluator.close)
         self._recorder.process_event(0, os.getpid(), "start", seed=job.seed_for(0, 0))
         self._recorder.workers_alive = 1
         self._schedule(FIRST_EVALUATION * settings.num_steps * settings.envs_per_worker)

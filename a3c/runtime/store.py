@@ -99,7 +99,7 @@ class Store:
             raise NotFinite("gradient")
         if norm > self._settings.max_grad_norm:
             gradient *= self._settings.max_grad_norm / norm
-        optimizer.step(shared, gradient, self.rate)
+        optimizer.step(shared, gradient.cpu(), self.rate)
         self._beat()
         return norm
 

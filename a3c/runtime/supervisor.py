@@ -139,6 +139,8 @@ def _introduce(job: Job, plan: Plan, run: RunFolder, display: Display) -> None:
         f"Training {settings.algo} with {optimizer}{job.model.weights.numel():,} weights, on {crew} of "
         f"{settings.envs_per_worker} environments, until {' or '.join(budgets) or 'stopped'}"
     )
+    if settings.cluster:
+        display.say(f"The other machines of the cluster at {settings.cluster} will join, with a worker for each CPU.")
     if job.workers > job.cores:
         how = "take turns" if job.takes_turns else "compete"
         display.say(f"{job.workers} workers will {how} on {job.cores} cores; --workers {job.cores} starts sooner.")
@@ -150,7 +152,7 @@ def _supervise(job: Job, plan: Plan, recorder: Recorder, stop: StopRequest, watc
 
     board = Board(job.board_cells)
     crew = (
-        Crew(job, plan.recipe, recorder, stopping)
+        Crew(job, plan.recipe.packed(), recorder, stopping)
         if job.settings.workers
         else Solo(job, plan.recipe, recorder, stopping)
     )

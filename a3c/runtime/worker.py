@@ -11,7 +11,7 @@ from a3c.algos import ALGORITHMS
 from a3c.algos.contracts import NotFinite, Rollout, Task
 from a3c.envs.batch import EnvBatch
 from a3c.envs.recipe import Recipe
-from a3c.nets import families
+from a3c.nets import devices, families
 from a3c.runtime.board import Board, Phase
 from a3c.runtime.collector import Collector
 from a3c.runtime.job import Job, Send, seeded
@@ -27,7 +27,7 @@ class Worker:
     def __init__(self, job: Job, recipe: Recipe, row: int, seed: int, send: Send) -> None:
         self._job, self._settings, self._row, self._send = job, job.settings, row, send
         self._board = Board(job.board_cells)
-        self._policy = families.create(job.settings, job.spaces)
+        self._policy = families.create(job.settings, job.spaces).to(devices.of_worker(job.settings, row))
         self._store = Store(job.model, self._policy, job.settings, self._beat)
         self._store.pull()
         collector, count = (Collector, job.settings.envs_per_worker)
@@ -40,6 +40,9 @@ class Worker:
         self._metrics: list[dict[str, float]] = []
         self._skipped: collections.Counter[str] = collections.Counter()
         self._reported = time.monotonic()
+
+    def close(self) -> None:
+        self.envs.close()
 
     def _beat(self) -> None:
         self._board.beat(self._row)

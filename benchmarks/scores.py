@@ -1,4 +1,4 @@
-"""Train with several seeds, and score each best model on 30 fresh games. Other flags go to a3c.main.
+"""Train with several seeds, and score each best model on fresh games. Other flags go to a3c.main.
 
 python -m benchmarks.scores --env Pong-v5 --workers 2 -n 2M --seeds 1 2 3
 """
@@ -16,14 +16,16 @@ from benchmarks.common import hardware, run
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--episodes", type=int, default=30)
     parser.add_argument("--passes", type=float, help="also report when the mean training return first passed this")
     given, flags = parser.parse_known_args()
     means = []
     for seed in given.seeds:
         trained = run("main", *flags, "--seed", seed)
-        played = run("play", trained["best"], "--episodes", 30, "--seed", 0)
+        played = run("play", trained["best"], "--episodes", given.episodes, "--seed", 0)
         means.append(played["mean"])
         line = f"{trained['run']}, seed {seed}: {played['mean']:,.2f} +- {played['std']:,.2f}"
+        line += f" ({sum(played['truncated'])} games reached their time limit)"
         line += f" after {trained['steps']:,} steps and {trained['seconds']:,.0f} s"
         if given.passes is not None:
             events = read_events(Path("logs", trained["run"], "events.jsonl"))

@@ -90,7 +90,7 @@ Warehouse:
 
 # PettingZoo
 classic.tictactoe_v3:
-  steps: 300k
+  steps: 250k
   memory: none
   net_arch: [128, 128]
   envs_per_worker: 64
@@ -106,4 +106,4 @@ JobAuction:
   envs_per_worker: 96
   net_arch: [64]
   hidden_size: 32
-  eval_episodes: 6
+  eval_episodes: 3

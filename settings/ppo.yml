@@ -34,5 +34,5 @@ Acrobot: {steps: 100k}
 Pendulum: {steps: 100k, gamma: 0.95, tau: 0.9, entropy_coef: 0}
 LunarLander: {steps: 200k, gamma: 0.995}
 MiniGrid: {gamma: 0.95}
-Warehouse: {gamma: 0.9, tau: 0.8, entropy_coef: 0.05, epochs: 3, envs_per_worker: 64, num_steps: 8}
-JobAuction: {envs_per_worker: 192, num_steps: 16, batch_size: 1536, epochs: 4, lr: 3e-3, gamma: 0.98, memory: lstm}
+Warehouse: {memory: gru, gamma: 0.9, tau: 0.8, entropy_coef: 0.05, epochs: 3, envs_per_worker: 64, num_steps: 8}
+JobAuction: {steps: 130k, envs_per_worker: 192, num_steps: 16, batch_size: 1536, epochs: 4, lr: 3e-3, gamma: 0.98, memory: lstm}

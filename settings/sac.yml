@@ -26,7 +26,7 @@ Pendulum:
 
 # A job is paid for dozens of turns after its bid.
 JobAuction:
-  steps: 200k
+  steps: 100k
   envs_per_worker: 96
   num_steps: 32
   batch_size: 768

@@ -94,6 +94,6 @@ def test_every_preset_fits_dockers_shared_memory(preset, monkeypatch):
     asked = []
     monkeypatch.setattr(machine, "check_shared_memory", asked.append)
     monkeypatch.setattr(machine, "check_memory", lambda needed: None)
-    settings, _, spaces, _ = built("Adventure-v5", preset=preset, workers=8)  # the tallest screen, and 18 actions
+    settings, recipe, spaces, _ = built("Adventure-v5", preset=preset, workers=8)  # the tallest screen, and 18 actions
     _check_sizes(settings, spaces, recipe)
     assert 2**20 < asked[0] < 63 * 2**20

@@ -27,11 +27,11 @@ class Board:
 
     def __init__(self, cells: Tensor) -> None:
         self._head, self._rows = cells.numpy()[0], cells.numpy()[1:]
-        self._steps, self.beats, self._tickets = self._rows.T
+        self._steps, self.beats, self._tickets, self._cpu = self._rows.T
 
     @staticmethod
     def cells(workers: int, steps: int, seconds: float) -> Tensor:
-        cells = torch.zeros(workers + 3, 3, dtype=torch.float64)
+        cells = torch.zeros(workers + 3, 4, dtype=torch.float64)
         cells[0, 1], cells[0, 2] = steps, seconds
         return cells
 
@@ -57,13 +57,21 @@ class Board:
         return int(self._steps.sum())
 
     def set_totals(self, other_steps: int, seconds: float) -> None:
-        self._head[1:] = other_steps, seconds
+        self._head[1:3] = other_steps, seconds
 
     def add_seconds(self, seconds: float) -> None:
         self._head[2] += seconds
 
     def add_steps(self, row: int, steps: int) -> None:
         self._steps[row] += steps
+
+    @property
+    def cpu_seconds(self) -> float:
+        """That this machine's workers have trained for."""
+        return float(self._cpu.sum())
+
+    def add_cpu_seconds(self, row: int, seconds: float) -> None:
+        self._cpu[row] += seconds
 
     def progress(self, settings: Settings) -> float:
         """The share that is spent of whichever budget runs out first."""

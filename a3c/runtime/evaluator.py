@@ -101,15 +101,17 @@ class Evaluator:
         return (steps // every + 1) * every
 
     def run(self) -> None:
-        board, busy_cores = self._board, min(self._job.workers, self._job.cores)
-        due_steps, due_seconds = self.next_due(board.steps), board.seconds + LEAST_PAUSE
+        """The share is of the CPU time that the workers really get, which on a busy machine is less than they ask."""
+        board = self._board
+        due_steps, due_seconds, due_cpu = self.next_due(board.steps), board.seconds + LEAST_PAUSE, 0.0
         while board.phase < Phase.SCORING:
             self._beat()
-            timely = self._settings.eval_freq or board.seconds >= due_seconds
+            timely = self._settings.eval_freq or (board.seconds >= due_seconds and board.cpu_seconds >= due_cpu)
             if board.phase != Phase.TRAINING or board.steps < due_steps or not timely:
                 time.sleep(0.05)
                 continue
-            due_steps, began, used = self.next_due(board.steps), board.seconds, time.process_time()
+            due_steps, due_seconds = self.next_due(board.steps), board.seconds + LEAST_PAUSE
+            began, used = board.cpu_seconds, time.process_time()
             self.evaluate(lambda: board.phase == Phase.TRAINING)
-            due_seconds = began + max(LEAST_PAUSE, (time.process_time() - used) / (CPU_SHARE * busy_cores))
+            due_cpu = began + (time.process_time() - used) / CPU_SHARE
         self.evaluate(lambda: board.phase == Phase.SCORING)

@@ -51,10 +51,12 @@ class Worker:
         return self._board.phase <= Phase.TRAINING and self._board.progress(self._settings) < 1
 
     def train_once(self) -> None:
+        used = time.process_time()
         try:
             self._round()
         except NotFinite as fault:
             self._skipped[fault.args[0]] += 1
+        self._board.add_cpu_seconds(self._row, time.process_time() - used)
         if time.monotonic() - self._reported > REPORT_SECONDS:
             self.report()
 

@@ -8,3 +8,10 @@ value_coef: {low: 0.25, high: 4, log: true}
 num_steps: [4, 8, 16, 32]
 hidden_size: [32, 64, 128, 256]
 net_arch: [[64], [128], [64, 64], [256, 128]]
+
+# These are searched only for the algorithms that read them.
+epochs: [2, 4, 8]
+batch_size: [64, 128, 256, 512]
+clip_range: [0.1, 0.2, 0.3]
+max_kl: {low: 1e-3, high: 1, log: true}
+target_rate: {low: 2e-3, high: 0.1, log: true}

@@ -16,8 +16,11 @@ from tests.helpers import ROOT, command, summary, train_briefly
         lambda: shipped_agents()["MsPacman-v5"],
         lambda: train_briefly("Pendulum-v1", memory="gru", distribution="beta").best,
         lambda: train_briefly("Answer-v0", memory="none", env_kwargs={"sees": "nested", "does": "multidiscrete"}).best,
+        lambda: train_briefly("CartPole-v1", algo="dqn").best,
+        lambda: train_briefly("Pendulum-v1", algo="sac").best,
+        lambda: train_briefly("pettingzoo:tictactoe", memory="lstm", policies="each").best,
     ],
-    ids=["atari-lstm", "box-gru", "nested-none"],
+    ids=["atari-lstm", "box-gru", "nested-none", "dqn", "sac", "team"],
 )
 def test_onnx_matches_torch_over_100_steps_across_an_ending(make):
     path = make()

@@ -49,7 +49,7 @@ class Team(Policy):
             parameters, values, memory = self._members[0].heads(seen, memory, first)
         else:
 
-            def run(member: Policy, columns: Tensor, own: Tensor) -> list[Tensor]:
+            def run(member: Policy, columns: Tensor | slice, own: Tensor) -> list[Tensor]:
                 *outputs, after = member.heads([part[:, columns] for part in seen], memory[columns], first[:, columns])
                 return [*(output * own for output in outputs), after[None] * own[-1:]]
 
@@ -58,8 +58,11 @@ class Team(Policy):
         memories = torch.where(turns[-1, ..., None] > 0, memory[:, None], memories * ~first.any(0)[:, None, None])
         return parameters.masked_fill(masks[0] == 0, ILLEGAL) if masks else parameters, values, memories.flatten(1)
 
-    def _dealt_out(self, turns: Tensor, run: Callable[[Policy, Tensor, Tensor], list[Tensor]]) -> list[Tensor]:
+    def _dealt_out(self, turns: Tensor, run: Callable[[Policy, Tensor | slice, Tensor], list[Tensor]]) -> list[Tensor]:
         """Run each member on the columns in which it has a turn, and add the results up by column (axis 1)."""
+        if torch.compiler.is_exporting():  # a graph cannot depend on whose turn it is, so all members answer
+            answers = [run(member, slice(None), turns[..., seat, None]) for seat, member in enumerate(self._members)]
+            return [torch.stack(each).sum(0) for each in zip(*answers, strict=True)]
         shares = [(seat, turns[..., seat].any(0).nonzero()[:, 0]) for seat in range(self._agents)]
         results = [run(self._members[seat], at, turns[:, at, seat, None]) for seat, at in shares if len(at)]
         columns, pieces = (
@@ -75,7 +78,7 @@ class Team(Policy):
         if len(self._members) == 1:
             return self._members[0].ask(helper, seen, actions)
 
-        def run(member: Policy, rows: Tensor, own: Tensor) -> list[Tensor]:
+        def run(member: Policy, rows: Tensor | slice, own: Tensor) -> list[Tensor]:
             return [member.ask(helper, [part[rows] for part in seen], None if actions is None else actions[rows])]
 
         return self._dealt_out(observations[self._parts][None], run)[0]

@@ -103,7 +103,7 @@ def _is_harmless_wrapper(path: str) -> bool:
 def _module_of(env: str) -> str:
     """The module that an id makes us import, unless it is ours or PettingZoo's."""
     if env.lower().startswith(games.PREFIX):
-        return games.foreign_module(env) or ""
+        return games.foreign_module(str(games.resolve(env))) or ""
     return env.rpartition(":")[0]
 
 

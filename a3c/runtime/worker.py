@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import collections
+import functools
 import math
 import statistics
 import time
 
 from a3c.algos import ALGORITHMS
-from a3c.algos.contracts import NotFinite, Rollout, Task
+from a3c.algos.contracts import Algorithm, NotFinite, Rollout, Task
 from a3c.envs.batch import EnvBatch
 from a3c.envs.recipe import Recipe
 from a3c.nets import devices, families
@@ -29,17 +30,20 @@ class Worker:
         self._board = Board(job.board_cells)
         self._policy = families.create(job.settings, job.spaces).to(devices.of_worker(job.settings, row))
         self._store = Store(job.model, self._policy, job.settings, self._beat)
-        self._store.pull()
-        collector, count = (Collector, job.settings.envs_per_worker)
+        collector, count = Collector, job.settings.envs_per_worker
         if job.spaces.agents:
             collector, count = TeamCollector, games_per_worker(job.settings, job.spaces)
         rng, seeds = seeded(seed, count)
         self.envs = EnvBatch(recipe, job.spaces, seeds, beat=self._beat, keep_endings=job.settings.traits.replays)
         self._collector = collector(self.envs, self._policy, job.settings, rng, self._beat)
-        self._algorithm = ALGORITHMS[job.settings.algo](job.settings, self._policy, Task(job.spaces, self.envs.envs[0]))
         self._metrics: list[dict[str, float]] = []
         self._skipped: collections.Counter[str] = collections.Counter()
         self._reported = time.monotonic()
+
+    @functools.cached_property
+    def _algorithm(self) -> Algorithm:
+        """Built at the first update: only a worker that learns needs one, and its policy has been pulled by then."""
+        return ALGORITHMS[self._settings.algo](self._settings, self._policy, Task(self._job.spaces, self.envs.envs[0]))
 
     def close(self) -> None:
         self.envs.close()

@@ -21,6 +21,17 @@ def test_durations(spelt, seconds):
     assert values.duration(spelt) == seconds
 
 
+@pytest.mark.parametrize("spelt", ["0, 3-5", "[0,3,4,5]", [0, "3 - 5"], "0 3-4 5"])
+def test_indices(spelt):
+    assert values.indices(spelt) == [0, 3, 4, 5]
+
+
+@pytest.mark.parametrize("spelt", ["5-3", "-1", "1.5", "0-999999", "a"])
+def test_what_are_no_indices_is_refused(spelt):
+    with pytest.raises(ValueError, match="positions from 0"):
+        values.indices(spelt)
+
+
 def test_rates():
     assert (values.rate("1e-4"), values.rate("LIN_7e-4")) == (1e-4, "lin_0.0007")
 

@@ -1,5 +1,6 @@
 """Seats, opponents and the sorting of turns into rollouts."""
 
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -106,6 +107,11 @@ def test_a_checkpoint_from_elsewhere_imports_only_pettingzoo_itself():
     a3c.load("known.pt").make_env()
     with pytest.raises(UsageError, match=r"--gym-packages tests\.toy_game"):
         a3c.load("unknown.pt").make_env()
+    saved = checkpoint.load(Path("unknown.pt"))
+    disguised = dataclasses.replace(saved.settings, env="PettingZoo:pettingzoo.tests.toy_game")
+    checkpoint.save(dataclasses.replace(saved, settings=disguised), Path("disguised.pt"))
+    with pytest.raises(UsageError, match=r"--gym-packages tests\.toy_game"):
+        a3c.load("disguised.pt").make_env()
     a3c.load("unknown.pt", gym_packages=["tests.toy_game"]).make_env()
 
 

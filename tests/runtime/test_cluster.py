@@ -10,8 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from a3c.errors import UsageError
+from a3c.errors import RunError, UsageError
 from a3c.runs import checkpoint
+from a3c.runtime.cluster.outpost import Outpost
 from benchmarks import hosts
 from tests.helpers import Running, events, train, until
 
@@ -41,6 +42,11 @@ def test_without_ray_the_flag_gives_the_install_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "ray" else find(name))
     with pytest.raises(UsageError, match=r"pip install .*\[cluster\]"):
         train("CartPole-v1", workers=1, cluster="127.0.0.1")
+
+
+def test_a_machine_with_another_version_does_not_start():
+    with pytest.raises(RunError, match=r"this machine has 0\.0\.1"):
+        Outpost().start("0.0.1", b"", b"")
 
 
 @pytest.mark.timeout(400)

@@ -82,3 +82,18 @@ def test_a_bad_space_is_refused(content, cause):
     Path("space.yml").write_text(content)
     with pytest.raises(UsageError, match=cause):
         read_space("space.yml", {})
+
+
+def test_each_algorithm_searches_only_what_it_reads():
+    assert set(read_space(None, {"algo": "sac"})) == {
+        "lr",
+        "gamma",
+        "num_steps",
+        "net_arch",
+        "batch_size",
+        "target_rate",
+    }
+    assert {"tau", "clip_range"} <= set(read_space(None, {"algo": "ppo"})) and "epochs" not in read_space(None, {})
+    Path("space.yml").write_text("tau: [0.9, 1]")
+    with pytest.raises(UsageError, match="tau has no meaning for dqn"):
+        read_space("space.yml", {"algo": "dqn"})

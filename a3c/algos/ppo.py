@@ -36,10 +36,8 @@ class PPO(Algorithm):
         old_logs = rollout.distribution.log_probability(rollout.actions)
 
         # Columns are shuffled, and time stays whole. With no memory, every step is a column of its own.
-        batch, state = (
-            [rollout.first, rollout.actions, old_logs, advantages, returns, *rollout.observations],
-            rollout.state,
-        )
+        batch = [rollout.first, rollout.actions, old_logs, advantages, returns, *rollout.observations]
+        state = rollout.state
         if settings.memory == "none":
             batch, state = [each.flatten(0, 1)[None] for each in batch], self.policy.initial_state(returns.numel())
         length = len(batch[0])

@@ -98,6 +98,7 @@ class Collector:
         if fault or not self._state.isfinite().all():
             self._state = self._state.nan_to_num(0, 0, 0)
             raise NotFinite(fault or "memory")
+        replays = self._settings.traits.replays
         return Rollout(
             observations=_over_time(observations),
             state=start,
@@ -110,9 +111,7 @@ class Collector:
             final_value=final_value,
             distribution=self._policy.distribution(torch.cat(parameters)),
             values=torch.cat(values),
-            outcomes=_outcomes([*observations[1:], self._observations], endings)
-            if self._settings.traits.replays
-            else (),
+            outcomes=_outcomes([*observations[1:], self._observations], endings) if replays else (),
         )
 
     def _shaped(self, rewards: np.ndarray, ended: np.ndarray, store: Store) -> np.ndarray:

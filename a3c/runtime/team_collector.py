@@ -84,9 +84,8 @@ class TeamCollector(Collector):
                 self._move_at_every_table()
         columns = [self._ready.popleft() for _ in range(shape[1])]
         steps = [step for row in zip(*columns, strict=True) for step in row]  # time-major
-        moves, results = (
-            kind(*zip(*each, strict=True)) for kind, each in zip((Move, Outcome), zip(*steps, strict=True), strict=True)
-        )
+        moves = Move._make(zip(*(move for move, _ in steps), strict=True))  # each field now holds that of every step
+        results = Outcome._make(zip(*(outcome for _, outcome in steps), strict=True))
 
         def grid(values: object) -> np.ndarray:
             array = np.asarray(values)
@@ -105,10 +104,11 @@ class TeamCollector(Collector):
         state, first, wanted, ahead = tensor(moves.state)[0], tensor(moves.is_first), cut.copy(), np.zeros(shape)
         wanted[-1] = True
         with precision.for_training(self._settings):
+            # First, as bfloat16 weights are converted once, and would keep the lack of a gradient.
+            now, values, _ = self._policy(observations, state, first)
             last = tuple(part[wanted][None] for part in outcomes)
             ahead[wanted] = self._value(last, tensor(moves.next_state)[wanted], torch.zeros(1, wanted.sum()) > 0)
-            now, values, _ = self._policy(observations, state, first)
-        # A column may have begun under older weights. The numbers are those that acted; the graph is today's.
+        # A column may have begun under older weights. The numbers are those that acted; the graph is the present one.
         parameters = tensor(moves.parameters) + (now.parameters - now.parameters.detach())
         return Rollout(
             observations=observations,

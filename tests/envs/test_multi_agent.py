@@ -61,6 +61,12 @@ def test_columns_replay_as_they_were_played(policies, opponent):
     assert all(torch.cat([rollout.observations[1] for rollout in collected]).sum((0, 1)) > 0)
 
 
+def test_bfloat16_leaves_the_encoder_its_gradient():
+    (rollout,), policy = rollouts(RELAY, 1, precision="bfloat16")
+    rollout.values.sum().backward()
+    assert policy.members[0].encoders[0].dense[0].weight.grad.any()
+
+
 @pytest.mark.parametrize(("algo", "memory", "workers"), [("ppo", "gru", 2), ("a3c", "lstm", 0), ("dqn", "none", 0)])
 def test_a_simultaneous_game_is_learned_with_a_policy_for_each_agent(algo, memory, workers):
     flags = {"algo": algo, "memory": memory, "workers": workers, "env_kwargs": {"forgetful": memory != "none"}}

@@ -1,4 +1,4 @@
-"""Seconds of training to the same score: ppo, dqn and sac, beside Stable-Baselines3's with RL Baselines3 Zoo's settings.
+"""Seconds to the same score: ppo, dqn and sac, beside Stable-Baselines3's with RL Baselines3 Zoo's settings.
 
 Both sides train for their own budgets, or until they are first seen at the score. Copies of their weights are
 scored the same way, greedily on 10 fresh games, and that time is not counted. Neither is start-up.

@@ -95,7 +95,8 @@ class TeamCollector(Collector):
             return torch.from_numpy(grid(values))
 
         observations = tuple(map(tensor, zip(*moves.observation, strict=True)))
-        outcomes = tuple(tensor(self._finite(part, "observation")) for part in self._envs.encode(results.view))
+        views = [outcome.view for _, outcome in steps]
+        outcomes = tuple(tensor(self._finite(part, "observation")) for part in self._envs.encode(views))
         rewards, ended, cut = self._finite(grid(results.reward), "reward"), grid(results.ended), grid(results.cut)
         fault, self._fault = self._fault, None
         if fault:

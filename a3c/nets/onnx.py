@@ -54,7 +54,7 @@ def to_onnx(policy: Policy, spaces: Spaces, env: str) -> tuple[bytes, list[str],
     }
     outputs = ["action", "parameters" if spaces.action["type"] == "Box" else "probabilities", "value"]
     if policy.core.size:
-        examples["state"] = rng.uniform(-1, 1, (2, policy.core.state_size)).astype(np.float32)
+        examples["state"] = rng.uniform(-1, 1, policy.initial_state(2).shape).astype(np.float32)
         outputs.append("next_state")
 
     step, tensors = OneStep(policy, spaces).eval(), tuple(map(torch.from_numpy, examples.values()))

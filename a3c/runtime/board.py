@@ -67,7 +67,7 @@ class Board:
 
     @property
     def cpu_seconds(self) -> float:
-        """That this machine's workers have trained for."""
+        """That the workers have trained for."""
         return float(self._cpu.sum())
 
     def add_cpu_seconds(self, row: int, seconds: float) -> None:

@@ -51,7 +51,8 @@ class Job:
 
     def seed_for(self, row: int, generation: int) -> int:
         """Another for each process, for each of its replacements, and after each resume."""
-        entropy = [self.settings.seed or 0, row, generation, self.first_step, self.outpost_seed or 0]
+        entropy = [self.settings.seed or 0, row, generation, self.first_step]
+        entropy += [] if self.outpost_seed is None else [self.outpost_seed]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from a3c.runtime.signals import held_back
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD |= {"OMP_WAIT_POLICY": "PASSIVE"}  # a learner may add threads, and spinning ones crawl on a busy machine
 
 
 def default_method() -> str:

@@ -70,7 +70,7 @@ def test_a_run_on_machines_that_come_and_go():
         assert "Version mismatch" in refusal(PYTHONPATH=f"{hosts.ROOT}:older")
         assert "token" in refusal(RAY_AUTH_TOKEN="wrong")
 
-        prefix, budget = head.line()[:-1], ["--time", "5m", "--heartbeat", "5m", "--lr", 1e-3, "--run", "r"]
+        prefix, budget = head.line()[:-1], ["--time", "5m", "--heartbeat", "5m", "--eval-episodes", 5, "--run", "r"]
         with Running(*flags, *budget, fresh=False, prefix=prefix, env=head.environment) as run:
             held = run.first("worker", rank=0)["pid"]
             assert run.first("episode")["return"] < 200
@@ -83,6 +83,7 @@ def test_a_run_on_machines_that_come_and_go():
             )
             assert run.events("progress")[-1]["bytes_per_second"] > 0
             first.kill()
+            killed_at = run.next("progress")["steps"]
 
             second.start_ray()
             run.first("machine", address=first.address, event="left")
@@ -93,7 +94,7 @@ def test_a_run_on_machines_that_come_and_go():
                 )
             )
             assert run.is_advancing()
-            until(lambda: run.next("eval")["mean"] >= 475)
+            until(lambda: any(event["mean"] >= 475 and event["steps"] > killed_at for event in run.events("eval")))
             os.kill(held, signal.SIGCONT)
             worker = psutil.Process(run.events("worker", machine=second.address)[0]["pid"])
             assert worker.pid in second.pids() and run.stop() == 130

@@ -85,6 +85,9 @@ class Relay:
     def _hear(self, machine: Machine) -> None:
         try:
             answer: Answer = self._ray.get(machine.call)
+        except self._ray.exceptions.ActorUnavailableError:
+            self._dismiss(machine, "its connection closed")
+            return
         except self._ray.exceptions.RayError as error:
             lines = str(getattr(error, "cause", None) or error).strip().splitlines() or [type(error).__name__]
             self._dismiss(machine, next((line for line in reversed(lines) if "Error: " in line), lines[0]))
@@ -100,6 +103,7 @@ class Relay:
                 )
                 replica.merge(model, answer.change, 1 + len(self._machines))
                 board.add_steps(self._row, answer.steps)
+                board.add_cpu_seconds(self._row, answer.cpu_seconds)
             for message in answer.messages:
                 self._send(message | {"machine": machine.address})
         machine.asked, machine.steps_when_asked = board.seconds, board.steps

@@ -55,6 +55,7 @@ def grouped(curves: Sequence[Curve]) -> dict[str, dict[str, list[Curve]]]:
         label = ", ".join(f"{key} {curve.settings[key]}" for key in differing)
         if not label or len(label) > 60:
             label = seeds[0].run + (" and others" if len(seeds) > 1 else "")
+            label = f"{curve.settings['algo']}: {label}" if "algo" in differing else label
         label += f" ({len(seeds)} seeds)" if len(seeds) > 1 else ""
         panels.setdefault(str(curve.settings.get("env")), {})[label] = seeds
     return panels

@@ -60,9 +60,11 @@ def main() -> None:
         worker.train_once()
 
     for env in worker.envs.envs:
-        timed(env, "step", "Emulator")
+        timed(env.unwrapped, "advance", "Emulator")
         timed(env, "reset", "Emulator")
-        timed(env.unwrapped._frames, "observe", "Screen to observation")
+        for method in ("hold", "observe"):
+            if hasattr(env.unwrapped._frames, method):
+                timed(env.unwrapped._frames, method, "Screen to observation")
     timed(worker._store._policy, "forward", "Network, forward")
     timed(worker._store, "descend", "Network, backward")
     timed(worker._store._parts[""].optimizer, "step", "Optimizer")

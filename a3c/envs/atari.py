@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -16,6 +17,7 @@ from a3c.envs.ids import AtariId
 from a3c.errors import UsageError, suggestion
 
 FRAMES_PER_SECOND = 60
+Outcome = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
 def _frameskip(value: Any) -> int | tuple[int, int]:
@@ -123,9 +125,16 @@ class AtariGame(gymnasium.Env[np.ndarray, int]):
                 self.screens.append(self.render())
         return reward
 
-    def step(self, action: int) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        ale, code = self.ale, self._actions[action]
-        reward = ale.act(code) if self._emulator_skips else self._frame_by_frame(code)
+    def step(self, action: int) -> Outcome:
+        return self.outcome(self.advance(action))
+
+    def advance(self, action: int) -> int:
+        """The first half of a step: run the emulator, and return the reward."""
+        code = self._actions[action]
+        return self.ale.act(code) if self._emulator_skips else self._frame_by_frame(code)
+
+    def outcome(self, reward: int) -> Outcome:
+        ale = self.ale
         lives, before = ale.lives(), self._lives
         self._lives = lives
         info = {"life_lost": True} if lives < before and self._count_lives else {}
@@ -134,3 +143,14 @@ class AtariGame(gymnasium.Env[np.ndarray, int]):
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()
+
+
+def step_together(envs: Sequence[Any], actions: Sequence[Any]) -> list[Any]:
+    """Step each environment. Unwrapped Atari games all advance before any is looked at.
+
+    An emulator pushes all other code out of the CPU's caches, which doubles the cost of the picture work behind it.
+    """
+    if not all(isinstance(env, AtariGame) for env in envs):
+        return [env.step(action) for env, action in zip(envs, actions, strict=True)]
+    rewards = [env.advance(action) for env, action in zip(envs, actions, strict=True)]
+    return [env.outcome(reward) for env, reward in zip(envs, rewards, strict=True)]

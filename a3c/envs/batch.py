@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from a3c.envs.atari import step_together
 from a3c.envs.recipe import Recipe
 from a3c.envs.spaces import Spaces
 
@@ -89,9 +90,10 @@ class EnvBatch:
         """Step every environment, or only those in `indices`, with the network's actions [B, components]."""
         rewards, (ended, cut) = np.zeros(len(actions)), np.zeros((2, len(actions)), bool)
         over, last, games = [], [], []
-        for row, action in enumerate(self._actions.decode(actions)):
-            index = row if indices is None else indices[row]
-            observation, reward, terminated, truncated, info = self.envs[index].step(action)
+        stepped = range(len(actions)) if indices is None else indices
+        outcomes = step_together([self.envs[index] for index in stepped], self._actions.decode(actions))
+        for row, index in enumerate(stepped):
+            observation, reward, terminated, truncated, info = outcomes[row]
             self._latest[index] = observation
             rewards[row] = reward = float(reward)
             self._scores[index] += reward

@@ -25,15 +25,14 @@ class Hues:
 
     def __init__(self, ale: ALEInterface, rows: slice) -> None:
         self._ale, self._rows = ale, rows
-        self._indices = np.zeros(ale.getScreenDims(), np.uint8)
         self._table = np.zeros(256, np.uint8)  # 0: not seen yet
 
-    def read(self, height: int) -> np.ndarray:
-        self._ale.getScreen(self._indices)
-        indices = cv2.resize(self._indices[self._rows][: 2 * height], (80, height), interpolation=cv2.INTER_NEAREST)
+    def read(self) -> np.ndarray:
+        screen = self._ale.getScreen()
+        indices = screen[self._rows][::2].view("<u2").astype(np.uint8)  # the first of each two bytes
         hues: np.ndarray = cv2.LUT(indices, self._table)
         if cv2.countNonZero(hues) < hues.size:
-            self._table[self._indices] = np.clip(self._ale.getScreenRGB() @ self.WEIGHTS + 128.5, 1, 255)
+            self._table[screen] = np.clip(self._ale.getScreenRGB() @ self.WEIGHTS + 128.5, 1, 255)
             hues = cv2.LUT(indices, self._table)
         return hues
 
@@ -42,37 +41,35 @@ class FastFrames:
     """Bytes [height, 80, channels]: the grey screen at half size, what changed in each of the last steps, and hues.
 
     A change is `new - old + 128`, saturated. Halving is an exact 2 x 2 mean, which loses no one-pixel ball and is
-    an order of magnitude quicker than any other resize.
+    an order of magnitude quicker than any other resize. Screens get no lasting buffers: memory that the previous
+    game of the batch just freed is still in the cache.
     """
 
     def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int, color: bool) -> None:
-        self._ale, self._stack = ale, stack
-        self._hues = Hues(ale, _rows(crop)) if color else None
-        self._screen, self._held = np.zeros((2, *ale.getScreenDims()), np.uint8)
-        kept = self._screen[_rows(crop)]
-        self._kept = kept[: len(kept) // 2 * 2]
-        self._holding = False
-        self.space = Box(0, 255, (len(kept) // 2, 80, stack + color), np.uint8)
+        kept = range(ale.getScreenDims()[0])[_rows(crop)]
+        height = len(kept) // 2
+        self._ale, self._stack, self._rows = ale, stack, slice(kept.start, kept.start + 2 * height)
+        self._hues = Hues(ale, self._rows) if color else None
+        self.space = Box(0, 255, (height, 80, stack + color), np.uint8)
+        self._held: np.ndarray | None = None
         self._planes: list[np.ndarray] = []
 
     def hold(self) -> None:
         """Remember the screen, so that the next observation is the brighter of it and the one after."""
-        self._ale.getScreenGrayscale(self._held)
-        self._holding = True
+        self._held = self._ale.getScreenGrayscale()[self._rows]
 
     def observe(self, first: bool) -> np.ndarray:
         (height, width, channels), stack = self.space.shape, self._stack
-        self._ale.getScreenGrayscale(self._screen)
-        if self._holding:
-            np.maximum(self._screen, self._held, out=self._screen)
-            self._holding = False
-        frame = cv2.resize(self._kept, (width, height), interpolation=cv2.INTER_AREA)
+        screen = self._ale.getScreenGrayscale()[self._rows]
+        if self._held is not None:
+            screen, self._held = np.maximum(screen, self._held, out=screen), None
+        frame = cv2.resize(screen, (width, height), interpolation=cv2.INTER_AREA)
         if first:
             self._planes = [frame, *[np.full_like(frame, 128)] * (stack - 1)]
         else:
             change = cv2.addWeighted(frame, 1, self._planes[0], -1, 128)
             self._planes = [frame, change, *self._planes[1:]][:stack]
-        hues = [self._hues.read(height)] if self._hues else []
+        hues = [self._hues.read()] if self._hues else []
         return cv2.merge(self._planes + hues).reshape(height, width, channels)
 
 

@@ -90,7 +90,7 @@ class ImageEncoder(Encoder):
 
     def observe(self, observations: Tensor) -> None:
         if self.moments is not None:
-            self.moments.observe(observations[-1])  # one frame of each environment says enough
+            self.moments.observe(observations[-1, :8])  # one frame of a few environments says enough
 
     def forward(self, images: Tensor) -> Tensor:
         dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32

@@ -6,6 +6,7 @@ import pytest
 from skimage.color import rgb2gray
 
 from a3c.envs import ids
+from a3c.envs.atari import step_together
 from a3c.envs.batch import EnvBatch
 from a3c.envs.recipe import Recipe
 from a3c.errors import UsageError
@@ -128,3 +129,14 @@ def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
         steps.append(batch.step(rng.integers(4, size=(1, 1))))
     assert sum(step.ended[0] for step in steps) == endings and not any(step.cut[0] for step in steps)
     assert steps[-1].games[0][:3] == (sum(step.rewards[0] for step in steps), len(steps), False)
+
+
+@pytest.mark.parametrize("game", ["MsPacman-v5", "SpaceInvaders-v5"])
+def test_games_stepped_together_match_games_stepped_alone(game):
+    together, alone = ([make(game, seed) for seed in (1, 2)] for _ in range(2))
+    for env in together + alone:
+        env.reset()
+    for actions in np.random.default_rng(0).integers(6, size=(200, 2)):
+        outcomes = step_together(together, actions)
+        np.testing.assert_equal(outcomes, [env.step(action) for env, action in zip(alone, actions, strict=True)])
+    assert (outcomes[0][0] != outcomes[1][0]).any()

@@ -18,7 +18,6 @@ atari:
   max_kl: 0.001
   damping: 0.01
   normalize_loss: true
-  conv_layers: [[16, 8, 4], [32, 3, 2], [32, 3, 2]]  # the third shrinks the factor that is dearest to invert
 
 CartPole: {steps: 100k, gamma: 0.98}
 Acrobot: {steps: 150k, num_steps: 8, normalize_loss: false, entropy_coef: 0}

@@ -39,10 +39,10 @@ class Rollout:
     values: Tensor  # [T, B]
     outcomes: tuple[Tensor, ...] = ()  # for algorithms that replay: the true observation after each step
 
-    def advantages(self, settings: Settings) -> Tensor:
-        values = self.values.detach().numpy()
+    def advantages(self, settings: Settings, progress: float) -> Tensor:
+        values, gamma = self.values.detach().numpy(), settings.discount(progress)
         estimates = generalized_advantages(
-            self.rewards, values, self.ended, self.cut_values, self.final_value, settings.gamma, settings.tau
+            self.rewards, values, self.ended, self.cut_values, self.final_value, gamma, settings.tau
         )
         return torch.from_numpy(estimates).float()
 

@@ -60,10 +60,14 @@ def _merge(sections: list[Any], source: str) -> dict[str, Any]:
 
 
 def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """`upper` over `lower`. A budget replaces the one below whole, so `--time 8h` is not cut short by shipped steps."""
+    """`upper` over `lower`. A budget replaces the one below whole, so `--time 8h` is not cut short by shipped steps.
+
+    So does a discount: `--gamma 0.9` alone stays 0.9.
+    """
+    discount = {"final_gamma": None} if "gamma" in upper and "final_gamma" in lower else {}
     budget = {"steps": None, "time": None} if upper.get("steps") or upper.get("time") else {}
     arguments = {"env_kwargs": lower["env_kwargs"] | upper.get("env_kwargs", {})} if "env_kwargs" in lower else {}
-    return {**lower, **budget, **upper, **arguments}
+    return {**lower, **budget, **discount, **upper, **arguments}
 
 
 def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, identify: Identify) -> dict[str, Any]:
@@ -106,10 +110,7 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
         content = read_mapping(shipped("settings") / f"{file}.yml")
         if identity.game:
             del content["default"]
-        own = _merge(_sections(content, identity), f"{file}.yml")
-        if preset != "fast":  # the preset is the choice of a network
-            own = {name: value for name, value in own.items() if name not in ("conv_layers", "net_arch")}
-        layer = overlay(layer, own)
+        layer = overlay(layer, _merge(_sections(content, identity), f"{file}.yml"))
     return layer
 
 

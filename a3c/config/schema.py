@@ -62,6 +62,7 @@ class Settings:
 
     lr: float | str = setting(7e-4, values.rate, LEARNING, "X", "learning rate; lin_X falls from X to zero")
     gamma: float = setting(0.99, real(0, 1), LEARNING, "X", "discount")
+    final_gamma: float | None = setting(None, real(0, 1), LEARNING, "X", "move the discount to this over the budget")
     tau: float = setting(0.95, real(0, 1), LEARNING, "X", "GAE lambda", "--gae-lambda")
     entropy_coef: float = setting(0.01, real(0, 100), LEARNING, "X", "weight of the entropy bonus")
     value_coef: float = setting(0.5, real(0, 1000), LEARNING, "X", "weight of half the squared value error")
@@ -147,6 +148,13 @@ class Settings:
     @property
     def traits(self) -> Traits:
         return TRAITS[self.algo]
+
+    def discount(self, progress: float) -> float:
+        """With `final_gamma`, the horizon 1 / (1 - discount) grows by the same factor in each share of the budget."""
+        if self.final_gamma is None:
+            return self.gamma
+        share = min(progress, 1)
+        return float(1 - (1 - self.gamma) ** (1 - share) * (1 - self.final_gamma) ** share)
 # fmt: on
 
 

@@ -119,9 +119,9 @@ class Collector:
         rewards = REWARD_TRANSFORMS[self._settings.reward_transform](rewards)
         if not self._settings.normalize_rewards:
             return rewards
-        returns, running = np.empty_like(rewards), self._returns
+        returns, running, gamma = np.empty_like(rewards), self._returns, self._settings.discount(store.progress)
         for t in range(len(rewards)):
-            returns[t] = running * self._settings.gamma + rewards[t]
+            returns[t] = running * gamma + rewards[t]
             running = returns[t] * ~ended[t]
         store.observe(self._policy.return_moments, torch.from_numpy(returns.ravel()))
         self._returns = running  # only now, so that an overflow is not carried on

@@ -46,9 +46,10 @@ def test_every_kind_of_space_is_learned(sees, does, distribution):
     assert last_mean(train("Answer-v0", steps=8000, **options)) > 0.75
 
 
-def test_a_time_limit_is_no_ending():
+@pytest.mark.parametrize("discount", [{"gamma": 0.8}, {"gamma": 0.7, "final_gamma": 0.8}])
+def test_a_time_limit_is_no_ending(discount):
     """A pay of 1 for ever is worth 5 at a discount of 0.8. Counting the limit as an ending would give about 1.4."""
-    options = {"gamma": 0.8, "max_episode_length": 2, "normalize_rewards": False, "normalize_loss": False}
+    options = discount | {"max_episode_length": 2, "normalize_rewards": False, "normalize_loss": False}
     options |= {"num_steps": 2, "lr": 0.05}
     result = train("Endless-v0", env_kwargs={"counts": False}, memory="none", steps=20_000, **QUICK | options)
     policy = restore_policy(checkpoint.load(result.last))
@@ -70,6 +71,8 @@ def test_the_classic_loss_is_as_defined():
         expected += -choice.log_prob(actions[t, 0, 0]) * error.detach() + 0.25 * error**2 - 0.01 * choice.entropy()
 
     class Store:
+        progress = 0.0
+
         def descend(self, loss):
             self.loss = loss
 

@@ -36,7 +36,8 @@ def make_model(name: str, game: str, seed: int) -> Any:
     if name == "PPO":
         return PPO("CnnPolicy", make_env(game, 8, seed), **shared)
     memory = {"enable_critic_lstm": False, "lstm_hidden_size": 128}
-    return RecurrentPPO("CnnLstmPolicy", make_env(game, 8, seed), policy_kwargs=memory, **shared)
+    envs = make_env(game, 8, seed, terminal_on_life_loss=False)
+    return RecurrentPPO("CnnLstmPolicy", envs, policy_kwargs=memory, **shared)
 
 
 def learn(model: Any, seconds: float, each_step: Callable[[float], None] = lambda elapsed: None) -> float:

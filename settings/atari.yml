@@ -7,16 +7,18 @@ fast: &fast
   precision: auto
   optimizer: Soap
   lr: 1e-3
-  gamma: 0.98
-  tau: 0.9
+  gamma: 0.95
+  final_gamma: 0.99
+  tau: 0.8
   entropy_coef: 0.01
   value_coef: 2.0
   max_grad_norm: 5
   normalize_loss: true
-  conv_layers: [[16, 8, 4], [32, 3, 2]]
+  conv_layers: [[16, 4, 4], [32, 3, 2], [32, 3, 2]]
   net_arch: [128]
   hidden_size: 128
   frame_stack: 2
+  max_pool: true
   count_lives: true
   reward_transform: sqrt
   normalize_observations: true
@@ -53,7 +55,7 @@ classic:
   eval_episodes: 3
 
 games:
-  # Pellets pay at once, so a short horizon gives less noise; and in grey the player looks like a ghost.
-  MsPacman: {gamma: 0.96, tau: 0.75, value_coef: 1.0, color: true}
+  # In grey the player looks like a ghost. It learns well without merged frames, which cost time.
+  MsPacman: {color: true, max_pool: false, value_coef: 1.0}
   # Points are rare, and twice as many updates find them sooner.
-  Pong: {envs_per_worker: 16, tau: 0.8, entropy_coef: 0.015}
+  Pong: {envs_per_worker: 16}

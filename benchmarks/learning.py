@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from a3c.runs import checkpoint
 from benchmarks import peers
 from benchmarks.common import hardware, run
+from benchmarks.scoring import fresh_games
 
 SCORING_SEED = 10_000
 Points = list[tuple[float, int, float]]  # minutes, steps, mean score
@@ -32,8 +33,8 @@ def ours(game: str, marks: list[float], episodes: int, seed: int) -> Points:
         points = []
         for mark in marks:
             path = min(reversed(paths), key=lambda path: abs(ages[path][0] - mark))
-            played = run("play", path, "--episodes", episodes, "--seed", SCORING_SEED, "--stochastic")
-            points.append((ages[path][0] / 60, ages[path][1], played["mean"]))
+            games = fresh_games(path, episodes, SCORING_SEED, temperature=1)
+            points.append((ages[path][0] / 60, ages[path][1], statistics.fmean(game.score for game in games)))
     return points
 
 

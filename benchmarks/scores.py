@@ -11,6 +11,7 @@ from pathlib import Path
 
 from a3c.runs.events import read_events
 from benchmarks.common import hardware, run
+from benchmarks.scoring import fresh_games
 
 
 def main() -> None:
@@ -22,10 +23,11 @@ def main() -> None:
     means = []
     for seed in given.seeds:
         trained = run("main", *flags, "--seed", seed)
-        played = run("play", trained["best"], "--episodes", given.episodes, "--seed", 0)
-        means.append(played["mean"])
-        line = f"{trained['run']}, seed {seed}: {played['mean']:,.2f} +- {played['std']:,.2f}"
-        line += f" ({sum(played['truncated'])} games reached their time limit)"
+        games = fresh_games(Path(trained["best"]), given.episodes, seed=0)
+        scores = [game.score for game in games]
+        means.append(statistics.fmean(scores))
+        line = f"{trained['run']}, seed {seed}: {means[-1]:,.2f} +- {statistics.pstdev(scores):,.2f}"
+        line += f" ({sum(game.truncated for game in games)} games reached their time limit)"
         line += f" after {trained['steps']:,} steps and {trained['seconds']:,.0f} s"
         if given.passes is not None:
             events = read_events(Path("logs", trained["run"], "events.jsonl"))

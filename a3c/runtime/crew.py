@@ -20,7 +20,7 @@ from a3c.runtime.board import Board, Phase
 from a3c.runtime.job import Job, Message
 
 MOST_FAILURES, MOST_KILLS = 5, 20  # in a row, of one child; a kill from outside says less about its health
-HEALTHY_SECONDS = 60  # a life this long ends the row
+HEALTHY_SECONDS = 60  # work for this long ends the row
 START_SECONDS = 120  # the least silence allowed before a child is ready
 STRAGGLER_SECONDS = 20  # how long ready workers wait for the others
 DRAIN_SECONDS = 2  # how long a stopping worker may take over its last rollout
@@ -179,7 +179,7 @@ class Crew:
         cause = f"silent for {each.silence:.0f} s" if stalled else ending
         detail = "\n".join(each.text).strip()
         self._recorder.failure(each.row, each.pid, "stalled" if stalled else "died", cause, detail)
-        failures = 1 + (each.failures if each.age < HEALTHY_SECONDS else 0)
+        failures = 1 + (each.failures if each.age - each.silence < HEALTHY_SECONDS else 0)
         if failures >= (MOST_KILLS if each.was_killed and not stalled else MOST_FAILURES):
             raise RunError(f"Giving up: {self._recorder.name_of(each.row)} failed {failures} times in a row ({cause}).")
         if self._board.phase <= (Phase.SCORING if each.row == self._job.workers else Phase.TRAINING):

@@ -18,11 +18,14 @@ from a3c.runtime import launcher
 from a3c.runtime.signals import leave_signals_to_parent
 
 PORT_SECONDS, JOIN_SECONDS = 3, 15
+# Weights of up to 8 MB travel inside the call. Through Ray's object store, they would cost three times the CPU.
+INLINE_WEIGHTS = {"RAY_max_direct_call_object_size": str(8 * 2**20)}
 
 
 def join(address: str) -> Any:
     """The `ray` module, connected. Only for a child process: Ray takes over signals, and exits if its head goes."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.update(INLINE_WEIGHTS)
     ray = importlib.import_module("ray")
     ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     return ray

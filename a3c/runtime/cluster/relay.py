@@ -64,6 +64,7 @@ class Relay:
             ray.remote(Outpost)
             .options(
                 num_cpus=workers,
+                runtime_env={"env_vars": connection.INLINE_WEIGHTS},
                 num_gpus=gpus if settings.device.startswith("cuda") else 0,
                 scheduling_strategy=ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(node, soft=False),
             )

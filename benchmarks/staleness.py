@@ -4,12 +4,14 @@ python -m benchmarks.staleness --cores 8 32 --seeds 1 2 3
 
 A curve is the training reward for each step, over the last 100k steps, as the mean over the seeds. "Steps to match" is
 where the curve of N cores first reaches what that of 2 has at 500k, divided by 500k. The runs keep their default
-budget, and so its schedules, and are stopped early. Give the same command again to continue a stopped queue.
+budget, and so its schedules. A game's seeds run side by side, and stop once their curve has matched. Give the same
+command again to continue a stopped queue.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import statistics
 import sys
 from pathlib import Path
@@ -26,9 +28,9 @@ REFERENCE_CORES, REFERENCE_STEPS = 2, 500_000
 BIN, WINDOW = 20_000, 5  # steps in a stored point of a curve; points in the running mean
 
 
-def steps_for(cores: int) -> int:
-    """How far a run goes: a little past the steps at which more cores would stop being worth having."""
-    return REFERENCE_STEPS if cores <= REFERENCE_CORES else 640_000 if cores <= 8 else 1_000_000
+def most_steps(cores: int) -> int:
+    """Where runs that have not matched are given up."""
+    return REFERENCE_STEPS * (1 if cores <= REFERENCE_CORES else 2 if cores <= 8 else 3)
 
 
 def summarise(progress: list[dict[str, Any]], steps: int) -> dict[str, Any]:
@@ -56,9 +58,29 @@ def steps_to_match(runs: list[Record], reference: list[Record]) -> float | None:
     return (int(reached[0]) + WINDOW) * BIN / REFERENCE_STEPS if len(reached) else None
 
 
+def run_side_by_side(lines: list[list[str]], checkout: Path, limit: int, reference: list[Record]) -> list[Record]:
+    """Train until the runs' mean curve matches the `reference`, if there is one, or until `limit` steps."""
+    with contextlib.ExitStack() as running:
+        trainers = [running.enter_context(Trainer(line, folder=checkout)) for line in lines]
+        for steps in range(WINDOW * BIN, limit + 1, BIN):
+            for trainer in trainers:
+                trainer.until(
+                    lambda event, steps=steps: event["steps"] >= steps and event["reward_per_step"] is not None
+                )
+            runs = [summarise(trainer.progress(), steps) for trainer in trainers]
+            if reference and steps_to_match(runs, reference):
+                break
+    return runs
+
+
+def stored(results: Results, seeds: list[int], **fields: Any) -> list[Record]:
+    """The latest run of each seed."""
+    return list({run["seed"]: run for run in results.find(**fields) if run["seed"] in seeds}.values())
+
+
 def table(results: Results, label: str, games: list[str], all_cores: list[int], seeds: list[int]) -> str:
     def runs(game: str, cores: int) -> list[Record]:
-        return [run for run in results.find(label=label, game=game, cores=cores) if run["seed"] in seeds]
+        return stored(results, seeds, label=label, game=game, cores=cores)
 
     lines = [f"| Cores | {' | '.join(games)} | Geometric mean |", "|---" * (len(games) + 2) + "|"]
     for cores in all_cores:
@@ -94,16 +116,20 @@ def main() -> None:
     about = {"label": given.label, "commit": commit_of(given.checkout), "flags": flags}
     if not given.report:
         results.check_label(given.label, flags)
-    all_cores = [REFERENCE_CORES, *given.cores]
-    queue = [(game, cores, seed) for seed in given.seeds for cores in all_cores for game in given.games]
-    for game, cores, seed in () if given.report else queue:
-        if results.find(label=given.label, game=game, cores=cores, seed=seed):
+    queue = [(cores, game) for cores in [REFERENCE_CORES, *given.cores] for game in given.games]
+    for cores, game in () if given.report else queue:
+        done = {run["seed"] for run in stored(results, given.seeds, label=given.label, game=game, cores=cores)}
+        if done == set(given.seeds):
             continue
-        steps = steps_for(cores)
-        words = ["--env", f"{game}-v5", "--simulate-cores", cores, "--seed", seed, "--eval-freq", "1e12", *flags]
-        with Trainer(command_line("main", *words), folder=given.checkout) as trainer:
-            trainer.until(lambda event, steps=steps: event["steps"] >= steps and event["reward_per_step"] is not None)
-            results.add(**about, game=game, cores=cores, seed=seed, **summarise(trainer.progress(), steps))
+        if cores == REFERENCE_CORES:
+            seeds, reference = [seed for seed in given.seeds if seed not in done], []
+        else:  # where a run stopped depends on the other seeds, so all are run again
+            seeds = given.seeds
+            reference = stored(results, seeds, label=given.label, game=game, cores=REFERENCE_CORES)
+        words = ["--env", f"{game}-v5", "--simulate-cores", cores, "--eval-freq", "1e12", *flags]
+        lines = [command_line("main", *words, "--seed", seed) for seed in seeds]
+        for seed, run in zip(seeds, run_side_by_side(lines, given.checkout, most_steps(cores), reference), strict=True):
+            results.add(**about, game=game, cores=cores, seed=seed, **run)
     print(table(results, given.label, given.games, given.cores, given.seeds))
 
 

@@ -79,7 +79,7 @@ class Trainer(Contender):
         size = self._events.stat().st_size if self._events.exists() else 0
         if size != self._read_size:
             self._read_size = size
-            self._progress = [event for event in read_events(self._events) if event["kind"] == "progress"]
+            self._progress = list(read_events(self._events, "progress"))
         return self._progress
 
     def until(self, wanted: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:

@@ -66,6 +66,7 @@ class ContinuousQPolicy(Policy):
     def __init__(self, settings: Settings, spaces: Spaces, actor_outputs: int) -> None:
         super().__init__(settings, spaces, actor_outputs=actor_outputs, critic_outputs=0)
         self.helpers["critics"] = QNetworks(settings, spaces, settings.critics, reads_actions=True)
+        self.has_state_value = False
 
     def q_values(self, observations: Sequence[Tensor], actions: Tensor) -> Tensor:
         """[K, N], for N observations and actions [N, components]."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import cast
@@ -62,6 +63,7 @@ class Policy(nn.Module):
         usual_outputs = sum(actions.discrete_sizes) + components * (2 if self._continuous_kind == "beta" else 1)
         self.actor = nn.Linear(head_inputs, actor_outputs or usual_outputs)
         self.critic = nn.Linear(head_inputs, critic_outputs) if critic_outputs else None
+        self.has_state_value = True  # if not, it is always 0, and need not be computed
         learns_std = self._continuous_kind == "gaussian" and actor_outputs is None
         self.log_deviation = nn.Parameter(torch.full((components,), settings.log_std_init)) if learns_std else None
         self.helpers = nn.ModuleDict()  # networks that an algorithm trains beside the policy, each with its optimizer
@@ -154,9 +156,13 @@ class Policy(nn.Module):
 
     def input_batches(self, observations: Sequence[Tensor]) -> Iterator[tuple[RunningMeanStd, Tensor]]:
         """Each of the input statistics, with the batch that it is to take in from a rollout's observations."""
-        for module in self.modules():
-            if isinstance(module, Encoders | UserEncoder):
-                yield from module.input_batches(observations)
+        for encoders in self._all_encoders:
+            yield from encoders.input_batches(observations)
+
+    @functools.cached_property
+    def _all_encoders(self) -> list[Encoders | UserEncoder]:
+        """The policy's own, and its helpers'."""
+        return [module for module in self.modules() if isinstance(module, Encoders | UserEncoder)]
 
 
 def _initialize_classic(name: str, weight: Tensor) -> None:

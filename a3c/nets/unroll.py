@@ -37,6 +37,8 @@ class Unroll:
     @torch.no_grad()
     def next_values(self, observations: Sequence[Tensor], first: Tensor, rows: Rows = ALL) -> np.ndarray:
         """The values that the next step of these rows would give."""
+        if not self._policy.has_state_value:
+            return np.zeros(first.shape[1], np.float32)
         return cast(Tensor, self._policy(observations, self.state[rows], first)[1])[0].numpy()
 
     def outputs(self) -> tuple[Tensor, Tensor]:

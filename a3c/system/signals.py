@@ -100,6 +100,16 @@ def postponed() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def on_waking(callback: Callable[[], object]) -> Iterator[None]:
+    """Call back whenever this process goes on after Ctrl-Z. Only the main thread hears of it, and Windows never."""
+    with contextlib.ExitStack() as restore:
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGCONT, lambda number, frame: callback())
+            restore.callback(signal.signal, signal.SIGCONT, before or signal.SIG_DFL)
+        yield
+
+
+@contextlib.contextmanager
 def blocked_in_children() -> Iterator[None]:
     """Processes started inside are born deaf to the stop signals, so none dies noisily while it imports."""
     with contextlib.ExitStack() as restore:

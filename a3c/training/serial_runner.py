@@ -23,7 +23,7 @@ from a3c.runtime.learner import create_worker
 from a3c.runtime.worker import Worker
 from a3c.system.child_process import Stopped
 from a3c.system.machine import keep_freed_memory
-from a3c.system.signals import StopRequest
+from a3c.system.signals import StopRequest, on_waking
 from a3c.training.recorder import Recorder
 
 FIRST_EVALUATION = 20  # rollouts
@@ -48,6 +48,7 @@ class SerialRunner:
     def __init__(self, job: Job, factory: EnvFactory, recorder: Recorder, stop: StopRequest) -> None:
         self._job = dataclasses.replace(job, on_heartbeat=self._on_heartbeat)
         self._ticked_at = time.monotonic()
+        self._was_suspended = False  # since the last tick
         self._factory = factory
         self._recorder = recorder
         self._stop = stop
@@ -61,6 +62,7 @@ class SerialRunner:
         self._cleanup.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(1)
         keep_freed_memory()
+        self._cleanup.enter_context(on_waking(self._note_suspension))
         self._cleanup.enter_context(torch.random.fork_rng(devices=[]))
         torch.manual_seed(job.seed_for(0, 0))
         seed_globals(job.seed_for(0, 0))
@@ -108,9 +110,13 @@ class SerialRunner:
     def _stopping(self) -> bool:
         return self._stop.signal_number is not None
 
+    def _note_suspension(self) -> None:
+        self._was_suspended = True
+
     def _tick(self) -> None:
         self._ticked_at = time.monotonic()
-        self._recorder.tick(awake=True)
+        self._recorder.tick(awake=not self._was_suspended)
+        self._was_suspended = False
 
     def _go_on(self) -> bool:
         self._recorder.tick()

@@ -12,6 +12,7 @@ import torch
 from a3c.errors import RunError
 from a3c.runs import checkpoint
 from a3c.runtime import process_pool
+from a3c.runtime.worker import Worker
 from tests.helpers import Running, events, train_briefly, until
 
 LAST, BEST = Path("modeldata/r/last.pt"), Path("modeldata/r/best.pt")
@@ -126,6 +127,21 @@ def test_a_suspended_group_wakes_with_nobody_declared_dead():
         assert not run.events(event="stalled") and not run.events(event="died")
         times = [event["seconds"] for event in run.events("progress")]
         assert max(b - a for a, b in itertools.pairwise(times)) < 5, "sleep is not training time"
+
+
+def test_a_single_process_does_not_count_a_suspension_as_training(monkeypatch):
+    real, pauses = time.monotonic, []
+
+    def pause(worker):
+        if not pauses:
+            pauses.append(1000)
+            signal.raise_signal(signal.SIGCONT)
+        report(worker)
+
+    report = Worker.report
+    monkeypatch.setattr(time, "monotonic", lambda: real() + sum(pauses))
+    monkeypatch.setattr(Worker, "report", pause)
+    assert train_briefly(time=500).steps == 64 and pauses
 
 
 @pytest.mark.slow

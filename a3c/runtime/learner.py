@@ -15,7 +15,8 @@ from a3c.optim.schedules import exploration_progress
 from a3c.rollouts.mailbox import Slot, as_arrays, joined, slot_layout
 from a3c.rollouts.rollout import Rollout
 from a3c.runtime.job import Job, Send
-from a3c.runtime.worker import SimulatedWorker, Worker
+from a3c.runtime.simulation import SimulatedWorker
+from a3c.runtime.worker import Worker
 
 MIN_PATIENCE = 2.0  # seconds of silence after which the learner goes on without an actor
 THREADED_FLOATS = 5000  # the footprint from which a network is worth several threads

@@ -93,6 +93,8 @@ class Worker:
 
     def train_once(self) -> None:
         rollout = self._collect()
+        if self._settings.recompute:
+            rollout = self._recomputed(rollout)
         self._learn(rollout)
 
     def _collect(self) -> Rollout:
@@ -103,8 +105,9 @@ class Worker:
         self._store.gamma = schedules.gamma_at(settings, self._store.progress, self._counters.steps)
         self._store.pull()
         steps = settings.num_steps * envs
+        keeps_graph = settings.traits.learns_from_acting and not settings.recompute
         try:
-            with contextlib.nullcontext() if settings.traits.learns_from_acting else torch.no_grad():
+            with contextlib.nullcontext() if keeps_graph else torch.no_grad():
                 return self._collector.collect(self._store)
         except Stopped:
             steps = 0  # nothing is learned from a part of a rollout
@@ -112,6 +115,11 @@ class Worker:
         finally:
             self._steps += steps
             self._counters.add(self._rank, steps=steps)
+
+    def _recomputed(self, rollout: Rollout) -> Rollout:
+        """Playing takes most of the time. A gradient at the weights of its end is late only by the time of learning."""
+        self._store.pull()
+        return self._collector.recomputed(rollout)
 
     def _learn(self, rollout: Rollout) -> None:
         self._store.gradient_ages.clear()
@@ -192,20 +200,3 @@ class Worker:
 
     def close(self) -> None:
         self.envs.close()
-
-
-class SimulatedWorker(Worker):
-    """One of several workers in one process, which take one turn each, round and round.
-
-    A turn applies the gradient of the rollout from the turn before, and then plays the next. So between a worker's pull
-    and its update every other worker updates once, as when each has a core of its own.
-    """
-
-    _pending: Rollout | None = None
-
-    def train_once(self) -> None:
-        rollout = self._pending
-        self._pending = None
-        if rollout is not None:
-            self._learn(rollout)
-        self._pending = self._collect()

@@ -17,7 +17,7 @@ ATARI = {"env": "Breakout-v5", "max_episode_length": 20, "eval_episodes": 1}
 CASES = {
     "LSTM": {"env": "CartPoleNoVel-v1", "optimizer": "Adam"},
     "GRU, beta": {"env": "Pendulum-v1", "optimizer": "RMSprop", "memory": "gru", "distribution": "beta"},
-    "predicted weights": {"env": "CartPole-v1", "optimizer": "Adam", "workers": None, "simulate_cores": 4},
+    "stale gradients": {"env": "CartPole-v1", "optimizer": "Adam", "workers": None, "simulate_cores": 5},
     "Atari": {**ATARI, "optimizer": "Adam", "precision": "float32"},
     "classic": {**ATARI, "preset": "classic", "net_arch": None},
     "several agents, masks": {"env": "pettingzoo:tictactoe", "optimizer": "Adam", "policies": "each"},

@@ -58,6 +58,11 @@ class TD3Policy(ContinuousQPolicy):
         log_std = torch.full_like(actions, math.log(max(self._std, MIN_STD)))
         return torch.cat((actions.tanh(), log_std), -1), values, state
 
+    def mean_actions(self, observations: Sequence[Tensor]) -> Tensor:
+        """[components, N]: the actions for N observations, with no noise."""
+        actions: Tensor = self.actor(self.features([part[None] for part in observations])[0])
+        return actions.tanh().T.cpu()
+
     def explore(self, progress: float, warming_up: bool) -> None:
         self._std = 1.0 if warming_up else self._action_noise
 
@@ -71,15 +76,13 @@ class TD3(OffPolicyAlgorithm):
         settings = self.settings
         target: TD3Policy = self.target.policy
         noise = settings.target_noise * torch.randn_like(batch.actions)
-        next_actions = losses.smoothed_actions(
-            target.on_batch(batch.next_observations).mode(), noise, TARGET_NOISE_CLIP
-        )
+        next_actions = losses.smoothed_actions(target.mean_actions(batch.next_observations).T, noise, TARGET_NOISE_CLIP)
         next_values = target.q_values(batch.next_observations, next_actions).amin(0)
         q_values = self.policy.q_values(batch.observations, batch.actions)
         metrics = self.fit_q_values(q_values, next_values, batch, store, "critics")
 
         if self.updates % settings.policy_delay == 0:
-            actions = self.policy.on_batch(batch.observations).mode()
+            actions = self.policy.mean_actions(batch.observations).T
             policy_loss = losses.deterministic_policy_loss(self.policy.first_q_values(batch.observations, actions))
             metrics["gradient_norm"] = store.apply_gradient(policy_loss)
             metrics["policy_loss"] = policy_loss.item()

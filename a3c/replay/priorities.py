@@ -15,21 +15,30 @@ class SumTree:
         while size > 1 or not self._levels:
             size = -(-size // FAN)
             self._levels.append(np.zeros((size, FAN)))
+        self._changed: set[int] = set()  # the nodes of the lowest level whose sums are yet to be passed up
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         return np.asarray(self._levels[0].ravel()[indices])
 
     def __setitem__(self, indices: np.ndarray, priorities: np.ndarray | float) -> None:
         self._levels[0].ravel()[indices] = priorities
-        for below, above in zip(self._levels, self._levels[1:], strict=False):
-            indices = indices // FAN
-            above.ravel()[indices] = below[indices].sum(1)
+        self._changed.update((indices // FAN).tolist())
+
+    def _update_sums(self) -> None:
+        if self._changed:
+            nodes = np.array(list(self._changed))
+            self._changed.clear()
+            for below, above in zip(self._levels, self._levels[1:], strict=False):
+                above.ravel()[nodes] = below[nodes].sum(1)
+                nodes //= FAN
 
     @property
     def total(self) -> float:
+        self._update_sums()
         return float(self._levels[-1].sum())
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        self._update_sums()
         indices = np.zeros(count, np.int64)
         for level in reversed(self._levels):
             sums = level[indices].cumsum(1)

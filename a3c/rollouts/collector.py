@@ -151,7 +151,7 @@ class Collector:
 
         self._state = network.state.detach().clone()
         rewards = self._finite(rewards, "reward")
-        if not self._state.isfinite().all():
+        if not np.isfinite(self._state.numpy()).all():
             self._state = self._state.nan_to_num(0, 0, 0)
             self._not_finite = self._not_finite or "memory"
         self._raise_if_not_finite()

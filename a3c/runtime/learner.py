@@ -69,14 +69,19 @@ class Learner(Actor):
         )
 
         answered = [slot for slot in self._slots if not slot.is_wanted]
-        pieces = ([as_arrays(own)] if own else []) + [piece for slot in answered for piece in slot.contents()]
-        rollout = joined(pieces, self._policy) if pieces else None
+        others = [piece for slot in answered for piece in slot.contents()]
+        rollout = joined([as_arrays(own), *others] if own else others, self._policy) if others else own
         if not on_policy:  # older weights do replay no harm, so its actors play on
             for slot in answered:
                 slot.ask()
         if rollout:
             with self._with_the_waiting_cores() if on_policy else contextlib.nullcontext():
                 self._learn(rollout)
+
+    def _pull(self) -> None:
+        """A replay algorithm pulls after its updates, and no other worker changes the weights."""
+        if self._settings.traits.mode is not Mode.REPLAY or self._slots or not self._store.is_current:
+            super()._pull()
 
     @contextlib.contextmanager
     def _with_the_waiting_cores(self) -> Iterator[None]:

@@ -54,7 +54,7 @@ class SharedStore:
             )
         self._velocity = state.get("velocity")
         self._shared_statistics = _shared_twins(policy, views(shared.statistics, shared.statistic_shapes))
-        self._updates_at_pull = 0
+        self._updates_at_pull = -1
         self._expected_age = 0.0
         self.gradient_ages: list[int] = []  # for the worker to take
         # The worker keeps these up to date:
@@ -65,6 +65,11 @@ class SharedStore:
     @property
     def learning_rate(self) -> float:
         return schedules.learning_rate_at(self._settings, self.progress)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether no gradient has been applied since the last pull."""
+        return self._updates_at_pull == self._counters.updates
 
     def pull(self) -> None:
         """With `predict_weights`, take the weights that momentum will have made when our gradient arrives.

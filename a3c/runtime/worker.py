@@ -103,7 +103,7 @@ class Worker:
         self._store.gradient_scale = envs / settings.envs_per_worker  # each step counts as it would in a full batch
         self._store.progress = self._counters.progress(settings)
         self._store.gamma = schedules.gamma_at(settings, self._store.progress, self._counters.steps)
-        self._store.pull()
+        self._pull()
         steps = settings.num_steps * envs
         keeps_graph = settings.traits.learns_from_acting and not settings.recompute
         try:
@@ -115,6 +115,9 @@ class Worker:
         finally:
             self._steps += steps
             self._counters.add(self._rank, steps=steps)
+
+    def _pull(self) -> None:
+        self._store.pull()
 
     def _recomputed(self, rollout: Rollout) -> Rollout:
         """Playing takes most of the time. A gradient at the weights of its end is late only by the time of learning."""

@@ -23,6 +23,11 @@ def workers_at_once(settings: Settings, cores: int) -> int:
     return min(settings.worker_count, cores)
 
 
+def workers_sharing(envs: int, cores: int) -> int:
+    """The most workers, each with a core, that can share these environments evenly."""
+    return max(workers for workers in range(1, min(cores, 256) + 1) if envs % workers == 0)
+
+
 def with_defaults_for(cores: int, settings: Settings, given: Mapping[str, Any]) -> Settings:
     """Adapt a new run's settings to its stale gradients. What the user has `given` stays as it is."""
     workers = workers_at_once(settings, cores)

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from a3c.config import values
+from a3c.config.concurrency import workers_sharing
 from a3c.config.schema import parse_value
 from a3c.errors import UsageError
 from a3c.shell import shell_line
@@ -150,7 +151,7 @@ def _of_a2c(flags: Flags, cores: int) -> None:
         flags["--num-steps"] = [str(steps)]
         flags["--batch-size"] = [str(max(1, envs * steps // _count(flags, "--num-mini-batch", 32)))]
     if "--num-processes" in flags or "--batch-size" in flags:
-        workers = max(each for each in range(1, cores + 1) if envs % each == 0)
+        workers = workers_sharing(envs, cores)
         flags |= {"--workers": [str(workers)], "--envs-per-worker": [str(envs // workers)]}
     if "--value-loss-coef" in flags:  # ours weighs half the squared error, and so does only its PPO
         weight = parse_value("--value-loss-coef", values.real(0, 500), _word(flags, "--value-loss-coef", ""))

@@ -15,6 +15,7 @@ from typing import Any
 
 from a3c.config import layers, values
 from a3c.config.algorithms import Mode
+from a3c.config.concurrency import workers_sharing
 from a3c.config.files import read_mapping, shipped
 from a3c.config.layers import Identify, Identity
 from a3c.config.registry import DEFINITIONS, TRAITS, applies
@@ -273,9 +274,7 @@ def _workers(entry: _Entry, envs: int, steps: int, asked: int | None, cores: int
     if asked is None:
         is_dear = entry.policy.startswith("Cnn") or steps * envs >= MIN_STEPS_PER_WORKER * min(cores, envs)
         is_on_policy = "gae_lambda" in entry
-        asked = (
-            max(each for each in range(1, min(cores, 256) + 1) if envs % each == 0) if is_dear and is_on_policy else 1
-        )
+        asked = workers_sharing(envs, cores) if is_dear and is_on_policy else 1
     if envs % max(1, asked):
         raise UsageError(f"{entry.source}: n_envs is {envs}, which {asked} workers cannot share evenly.")
     yield "workers", asked

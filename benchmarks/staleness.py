@@ -78,9 +78,9 @@ def stored(results: Results, seeds: list[int], **fields: Any) -> list[Record]:
     return list({run["seed"]: run for run in results.find(**fields) if run["seed"] in seeds}.values())
 
 
-def table(results: Results, label: str, games: list[str], all_cores: list[int], seeds: list[int]) -> str:
+def table(results: Results, labels: dict[int, str], games: list[str], all_cores: list[int], seeds: list[int]) -> str:
     def runs(game: str, cores: int) -> list[Record]:
-        return stored(results, seeds, label=label, game=game, cores=cores)
+        return stored(results, seeds, label=labels[cores], game=game, cores=cores)
 
     lines = [f"| Cores | {' | '.join(games)} | Geometric mean |", "|---" * (len(games) + 2) + "|"]
     for cores in all_cores:
@@ -109,6 +109,7 @@ def main() -> None:
     add("--seeds", type=int, nargs="+", default=[1, 2, 3])
     add("--checkout", type=Path, default=FOLDER.parent.parent, help="the code to run, such as a git worktree")
     add("--label", default="defaults", help="the candidate's name in the results")
+    add("--reference", metavar="LABEL", help="compare with this label's stored runs on 2 cores, and run none")
     add("--results", type=Path, default=FOLDER / "staleness.jsonl")
     add("--report", action="store_true", help="only print the results so far")
     given, flags = parser.parse_known_args()
@@ -116,7 +117,9 @@ def main() -> None:
     about = {"label": given.label, "commit": commit_of(given.checkout), "flags": flags}
     if not given.report:
         results.check_label(given.label, flags)
-    queue = [(cores, game) for cores in [REFERENCE_CORES, *given.cores] for game in given.games]
+    labels = dict.fromkeys(given.cores, given.label) | {REFERENCE_CORES: given.reference or given.label}
+    to_run = given.cores if given.reference else [REFERENCE_CORES, *given.cores]
+    queue = [(cores, game) for cores in to_run for game in given.games]
     for cores, game in () if given.report else queue:
         done = {run["seed"] for run in stored(results, given.seeds, label=given.label, game=game, cores=cores)}
         if done == set(given.seeds):
@@ -125,12 +128,14 @@ def main() -> None:
             seeds, reference = [seed for seed in given.seeds if seed not in done], []
         else:  # where a run stopped depends on the other seeds, so all are run again
             seeds = given.seeds
-            reference = stored(results, seeds, label=given.label, game=game, cores=REFERENCE_CORES)
+            reference = stored(results, seeds, label=labels[REFERENCE_CORES], game=game, cores=REFERENCE_CORES)
+            if len(reference) < len(seeds):
+                sys.exit(f"{labels[REFERENCE_CORES]} lacks runs of {game} on 2 cores with these seeds.")
         words = ["--env", f"{game}-v5", "--simulate-cores", cores, "--eval-freq", "1e12", *flags]
         lines = [command_line("main", *words, "--seed", seed) for seed in seeds]
         for seed, run in zip(seeds, run_side_by_side(lines, given.checkout, most_steps(cores), reference), strict=True):
             results.add(**about, game=game, cores=cores, seed=seed, **run)
-    print(table(results, given.label, given.games, given.cores, given.seeds))
+    print(table(results, labels, given.games, given.cores, given.seeds))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,10 @@ from typing import Any
 
 from a3c.config.algorithms import Mode
 from a3c.config.presets import PRESETS
-from a3c.config.registry import applies
 from a3c.config.schema import Settings
 
 TUNED_FOR = 2  # workers at once
-MAX_WITHOUT_RECOMPUTING = 4  # for fewer, a second forward pass costs more than it saves
-MAX_FULL_WORKERS = 8  # full rollouts under way. More workers divide them.
+MAX_FULL_WORKERS = 8  # predicted weights make up for this many full rollouts under way. More workers divide them.
 MIN_ENVS_PER_WORKER = 2
 
 
@@ -35,8 +33,6 @@ def with_defaults_for(cores: int, settings: Settings, given: Mapping[str, Any]) 
     if not is_stale or settings.traits.mode is not Mode.ASYNCHRONOUS or PRESETS[settings.preset].is_fixed:
         return settings
     changes: dict[str, Any] = {"predict_weights": True}
-    if workers > MAX_WITHOUT_RECOMPUTING and applies("recompute", settings.builtin_algo):
-        changes["recompute"] = True
     envs = max(MIN_ENVS_PER_WORKER, round(settings.envs_per_worker * MAX_FULL_WORKERS / workers))
     if envs < settings.envs_per_worker and "envs_per_worker" not in given:
         changes["envs_per_worker"] = envs

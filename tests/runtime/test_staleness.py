@@ -23,13 +23,13 @@ def ages(result):
 @pytest.mark.parametrize("cores", [1, 2, 5])
 @pytest.mark.slow
 def test_simulated_gradients_are_one_update_of_each_other_core_old(cores):
-    result = train_briefly(simulate_cores=cores, recompute=False, steps=4000)
+    result = train_briefly(simulate_cores=cores, steps=4000)
     assert ages(result)[-1] == pytest.approx(cores - 1, rel=0.02)
 
 
 @pytest.mark.parametrize(("env", "cores", "age"), [("CartPole-v1", 7, 2), ("pettingzoo:tictactoe", 10, 3)])
 def test_recomputed_gradients_are_a_third_as_old(env, cores, age):
-    result = train_briefly(env, simulate_cores=cores, steps=1000)
+    result = train_briefly(env, simulate_cores=cores, recompute=True, steps=1000)
     assert ages(result)[-1] == pytest.approx(age, rel=0.03)
 
 
@@ -116,20 +116,6 @@ def test_four_quarter_batches_move_the_weights_as_far_as_one_whole(optimizer):
 def test_defaults_follow_the_workers_that_run_at_once(cores, given, expected):
     settings = with_defaults_for(cores, settings_for("Breakout-v5", **given), given)
     assert (settings.predict_weights, settings.envs_per_worker, settings.reference_batch) == expected
-
-
-@pytest.mark.parametrize(
-    ("cores", "given", "expected"),
-    [
-        (4, {"workers": 8}, False),
-        (5, {"workers": 8}, True),
-        (8, {"workers": 8, "recompute": False}, False),
-        (8, {"workers": 8, "algo": "acer"}, False),
-        (2, {"workers": 2, "cluster": "head:1"}, False),
-    ],
-)
-def test_more_than_four_workers_at_once_recompute(cores, given, expected):
-    assert with_defaults_for(cores, settings_for("Breakout-v5", **given), given).recompute == expected
 
 
 @pytest.mark.parametrize("before", [False, True])

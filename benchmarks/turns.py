@@ -70,7 +70,7 @@ class Trainer(Contender):
         self._read_size = 0
         self._progress: list[dict[str, Any]] = []
         line = [*line, "--run", "run", "--log-dir", out, "--model-dir", out]
-        process = subprocess.Popen(line, env=environment, cwd=folder)
+        process = subprocess.Popen(line, env=environment, cwd=folder, stdout=subprocess.DEVNULL)
         self.pid = process.pid
         self.callback(process.wait)
         self.callback(process.send_signal, signal.SIGINT)

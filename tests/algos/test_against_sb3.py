@@ -9,10 +9,12 @@ from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.vec_env import VecFrameStack
 
 from a3c import algos
+from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory, Task
 from a3c.envs.probe import probe
 from a3c.optim.shared_model import SharedModel
 from a3c.replay.buffer import Batch
+from a3c.rollouts.collector import Collector
 from a3c.rollouts.rollout import Rollout
 from a3c.runtime.counters import SharedCounters
 from a3c.runtime.store import SharedStore
@@ -145,6 +147,32 @@ def test_a2c_and_ppo_have_the_same_losses_and_take_the_same_steps(algo, env, ent
     assert 1 < updates < 50 if "target_kl" in entry else updates == entry.get("n_epochs", 1)
     assert_halves_agree(losses, updates)
     ours.assert_moved_alike()
+
+
+def test_ppo_keeps_in_step_through_play_time_limits_and_shuffled_minibatches(monkeypatch):
+    """Our collector plays their actions in equally seeded environments, and both sides draw the same minibatches."""
+    env, limit = "LunarLander-v3", {"max_episode_steps": 90}
+    entry = {"n_steps": 128, "batch_size": 64, "gae_lambda": 0.98, "gamma": 0.999, "n_epochs": 4, "ent_coef": 0.01}
+    model = sb3.PPO("MlpPolicy", make_vec_env(env, 4, env_kwargs=limit), seed=0, **entry)
+    ours = Ours("ppo", env, entry | {"n_envs": 4, "env_kwargs": limit}, model.policy)
+    settings = ours.algorithm.settings
+    factory = EnvFactory.of(settings)
+    envs = EnvBatch(factory, probe(factory).spaces, range(4))
+    collector = Collector(envs, ours.policy, settings, np.random.default_rng(0), lambda: None)
+    order = np.random.default_rng(0).permutation(512)  # theirs counts by environment, and ours by time
+    monkeypatch.setattr(np.random, "permutation", lambda count: order)
+    monkeypatch.setattr(torch, "randperm", lambda count: torch.tensor(order % 128 * 4 + order // 128))
+    _, callback = model._setup_learn(10_000)
+    for _ in range(3):
+        model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
+        actions = model.rollout_buffer.actions.astype(np.int64)
+        collector.explorer.act = lambda distribution, first, step, actions=actions: actions[step][None]
+        with torch.no_grad():
+            rollout = collector.collect(ours.store)
+        assert rollout.truncated.any()
+        model.train()
+        ours.algorithm.update(rollout, ours.store)
+        ours.assert_moved_alike()
 
 
 def test_dqn_has_the_same_losses_and_takes_the_same_steps(losses, monkeypatch):

@@ -79,7 +79,7 @@ class Learner(Actor):
                 self._learn(rollout)
 
     def _pull(self) -> None:
-        """A replay algorithm pulls after its updates, and no other worker changes the weights."""
+        """A replay algorithm pulls after its updates. With no other actor, nothing shared has changed since."""
         if self._settings.traits.mode is not Mode.REPLAY or self._slots or not self._store.is_current:
             super()._pull()
 

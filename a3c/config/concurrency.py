@@ -12,6 +12,8 @@ from a3c.config.schema import Settings
 
 TUNED_FOR = 2  # workers at once
 MAX_FULL_WORKERS = 8  # predicted weights make up for this many full rollouts under way. More workers divide them.
+# An Atari step's time goes to the emulator, so a batch of down to this fraction is nearly as quick as a full one.
+CHEAP_ATARI_FRACTION = 1 / 4
 MIN_ENVS_PER_WORKER = 2
 
 
@@ -26,14 +28,17 @@ def workers_sharing(envs: int, cores: int) -> int:
     return max(workers for workers in range(1, min(cores, 256) + 1) if envs % workers == 0)
 
 
-def with_defaults_for(cores: int, settings: Settings, given: Mapping[str, Any]) -> Settings:
+def with_defaults_for(cores: int, settings: Settings, given: Mapping[str, Any], is_atari: bool) -> Settings:
     """Adapt a new run's settings to its stale gradients. What the user has `given` stays as it is."""
     workers = workers_at_once(settings, cores)
     is_stale = workers > TUNED_FOR or settings.cluster is not None
     if not is_stale or settings.traits.mode is not Mode.ASYNCHRONOUS or PRESETS[settings.preset].is_fixed:
         return settings
     changes: dict[str, Any] = {"predict_weights": True}
-    envs = max(MIN_ENVS_PER_WORKER, round(settings.envs_per_worker * MAX_FULL_WORKERS / workers))
+    fraction = MAX_FULL_WORKERS / workers
+    if is_atari:  # as few games at once as the workers of the tuning had, as far as that is cheap
+        fraction = min(fraction, max(TUNED_FOR / workers, CHEAP_ATARI_FRACTION))
+    envs = max(MIN_ENVS_PER_WORKER, round(settings.envs_per_worker * fraction))
     if envs < settings.envs_per_worker and "envs_per_worker" not in given:
         changes["envs_per_worker"] = envs
         changes["reference_batch"] = settings.envs_per_worker * settings.num_steps

@@ -162,7 +162,7 @@ def _new(request: Request) -> Plan:
     if path and start:
         _start_from(start, path, plan)
     settings, notes = env_trial.fit_to_environment(plan.factory, probed, user)
-    settings = concurrency.with_defaults_for(machine.usable_cores(), settings, user)
+    settings = concurrency.with_defaults_for(machine.usable_cores(), settings, user, plan.factory.is_atari)
     plan.factory = dataclasses.replace(plan.factory, settings=settings)
     plan.notes += notes
     return plan

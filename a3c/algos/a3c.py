@@ -8,7 +8,6 @@ Where this file departs from the paper (docs/how_a3c_works.md lists the departur
 - A time limit is not a terminal state: the return goes on from the value of the final observation.
 - With `normalize_loss`, both errors are measured in units of the advantages' running size. One entropy
   weight then suits games of any reward scale, and the bonus does not take over as the critic gets accurate.
-- With `recompute`, the gradient is taken at newer weights than those that acted, and V-trace corrects the advantages.
 """
 
 from __future__ import annotations
@@ -31,7 +30,7 @@ MIN_SCALE = 1e-2  # below this, advantages are noise that should not be magnifie
 
 @dataclass(frozen=True)
 class A3CSettings(Settings):
-    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, "loss_reduction", "recompute"))
+    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, "loss_reduction"))
 
 
 class A3C(Algorithm):

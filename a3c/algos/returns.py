@@ -17,19 +17,14 @@ def generalized_advantages(
     next_value: np.ndarray,  # [B], of the observation after the last step
     gamma: float,
     gae_lambda: float,
-    ratios: np.ndarray | None = None,  # [T, B], each action's probability now, over that when it was taken
 ) -> np.ndarray:
     """A_t = sum_k (gamma lambda)^k delta_(t+k): GAE (Schulman et al. 2016, arXiv 1506.02438, equation 16).
 
-    With lambda 1, advantages plus values are the n-step returns. With `ratios`, they are the targets of V-trace
-    (Espeholt et al. 2018, arXiv 1802.01561, equation 1), with rho and c both truncated at 1.
+    With lambda 1, advantages plus values are the n-step returns.
     """
     next_values = np.where(done, truncation_values, np.concatenate((values[1:], next_value[None])))
     advantages: np.ndarray = rewards + gamma * next_values - values
     decays = gamma * gae_lambda * ~done
-    if ratios is not None:
-        advantages *= np.minimum(1, ratios)
-        decays *= np.minimum(1, ratios)
     for step in reversed(range(len(advantages) - 1)):
         advantages[step] += decays[step] * advantages[step + 1]
     return advantages
@@ -39,9 +34,8 @@ def advantages_of(rollout: Rollout, gamma: float, gae_lambda: float) -> Tensor:
     """The generalized advantages [T, B] of a rollout. They carry no gradient."""
     values = rollout.values.detach().numpy()
     advantages = generalized_advantages(
-        rollout.rewards, values, rollout.done, rollout.truncation_values, rollout.next_value, gamma, gae_lambda,
-        rollout.ratios,
-    )  # fmt: skip
+        rollout.rewards, values, rollout.done, rollout.truncation_values, rollout.next_value, gamma, gae_lambda
+    )
     return torch.from_numpy(advantages).float()
 
 

@@ -156,8 +156,6 @@ class Settings:
                                           LEARNING, Role.TUNED | Role.ASYNCHRONOUS)
     predict_weights: bool = setting(False, switch, "", "take gradients where momentum will have moved the weights",
                                     LEARNING, Role.TUNED | Role.ASYNCHRONOUS)
-    recompute: bool = setting(False, switch, "", "pull again after a rollout, and take its gradient at those weights",
-                              LEARNING, _RULE)
     normalize_loss: bool = setting(False, switch, "", "divide losses by the advantages' running size", LEARNING, _RULE)
     loss_reduction: str = setting("mean", choice("mean", "sum"), "NAME", "mean or sum, over a rollout", LEARNING, _RULE)
 

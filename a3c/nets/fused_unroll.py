@@ -49,11 +49,6 @@ class FusedUnroll(Unroll):
         return self._policy.distribution(self._actor(head_inputs)[None])
 
     @torch.inference_mode()
-    def steps(self, observations: Sequence[Tensor], first: Tensor) -> None:
-        for images, begins in zip(observations[0].split(1), first.split(1), strict=True):
-            _, self.state = self._forward(images, self.state, begins, record=True)
-
-    @torch.inference_mode()
     def next_values(self, observations: Sequence[Tensor], first: Tensor, rows: Rows = ALL) -> np.ndarray:
         head_inputs, _ = self._forward(observations[0], self.state[rows], first, record=False)
         return cast(Tensor, self._critic(head_inputs))[:, 0].numpy()

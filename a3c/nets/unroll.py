@@ -34,10 +34,6 @@ class Unroll:
         self._values.append(value)
         return cast(Distribution, distribution)
 
-    def steps(self, observations: Sequence[Tensor], first: Tensor) -> None:
-        """Several steps whose observations, [T, B, ...], are already known."""
-        self.step(observations, first)
-
     @torch.no_grad()
     def next_values(self, observations: Sequence[Tensor], first: Tensor, rows: Rows = ALL) -> np.ndarray:
         """The values that the next step of these rows would give."""

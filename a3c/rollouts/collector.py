@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
@@ -18,7 +17,6 @@ from a3c.nets.exploration import create_explorer
 from a3c.nets.fused_unroll import fastest_unroll
 from a3c.nets.policy import Policy
 from a3c.nets.running_stats import RunningMeanStd
-from a3c.nets.unroll import Unroll
 from a3c.rollouts.rollout import Rollout
 
 REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -172,22 +170,6 @@ class Collector:
             values=values,
             next_observations=next_observations,
         )
-
-    def recomputed(self, rollout: Rollout) -> Rollout:
-        """The latest rollout, with the outputs and the graph of the policy's present weights."""
-        with fastest_unroll(self._policy, rollout.state, self._settings) as network:
-            network.steps(rollout.observations, rollout.first)
-            next_value = self._next_value_after(rollout, network)
-            parameters, values = network.outputs()
-        distribution = self._policy.distribution(parameters)
-        with torch.no_grad():
-            ratios = (distribution.log_prob(rollout.actions) - rollout.distribution.log_prob(rollout.actions)).exp()
-        return dataclasses.replace(
-            rollout, distribution=distribution, values=values, next_value=next_value, ratios=ratios.numpy()
-        )
-
-    def _next_value_after(self, rollout: Rollout, network: Unroll) -> np.ndarray:
-        return network.next_values(self._observations, self._first)
 
     def _rewards_for_learning(self, rewards: np.ndarray, done: np.ndarray, store: StatisticsStore) -> np.ndarray:
         """Transform the rewards and, if asked, scale them so that discounted returns have standard deviation 1."""

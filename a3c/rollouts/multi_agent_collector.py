@@ -143,7 +143,3 @@ class MultiAgentCollector(Collector):
             values=values,
             next_observations=next_observations if self._settings.traits.off_policy else (),
         )
-
-    def _next_value_after(self, rollout: Rollout, network: Unroll) -> np.ndarray:
-        """The games have moved on since, so the older weights' value stands."""
-        return rollout.next_value

@@ -27,5 +27,3 @@ class Rollout:
     distribution: Distribution  # over [T, B]
     values: Tensor  # [T, B]
     next_observations: tuple[Tensor, ...] = ()  # for off-policy algorithms; where `done`, the episode's final one
-    # [T, B], if the outputs above were recomputed at newer weights: each action's probability now, over that before
-    ratios: np.ndarray | None = None

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from a3c.rollouts.rollout import Rollout
 from a3c.runtime.worker import Worker
-
-LEARNING_SHARE = 1 / 3  # of a real worker's time, from the second pull of `recompute` to the update (docs/scaling.md)
 
 
 class SimulatedWorker(Worker):
@@ -25,14 +21,3 @@ class SimulatedWorker(Worker):
         if rollout is not None:
             self._learn(rollout)
         self._pending = self._collect()
-
-    def recompute_pending(self) -> None:
-        if self._pending is not None:
-            self._pending = self._recomputed(self._pending)
-
-
-def recompute_in_turn(queue: Sequence[Worker]) -> None:
-    """Before the turn of the queue's first worker: a later one pulls again, as many turns early as learning takes."""
-    worker = queue[round(LEARNING_SHARE * (len(queue) - 1))]
-    if isinstance(worker, SimulatedWorker):
-        worker.recompute_pending()

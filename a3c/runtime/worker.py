@@ -93,8 +93,6 @@ class Worker:
 
     def train_once(self) -> None:
         rollout = self._collect()
-        if self._settings.recompute:
-            rollout = self._recomputed(rollout)
         self._learn(rollout)
 
     def _collect(self) -> Rollout:
@@ -105,9 +103,8 @@ class Worker:
         self._store.gamma = schedules.gamma_at(settings, self._store.progress, self._counters.steps)
         self._pull()
         steps = settings.num_steps * envs
-        keeps_graph = settings.traits.learns_from_acting and not settings.recompute
         try:
-            with contextlib.nullcontext() if keeps_graph else torch.no_grad():
+            with contextlib.nullcontext() if settings.traits.learns_from_acting else torch.no_grad():
                 return self._collector.collect(self._store)
         except Stopped:
             steps = 0  # nothing is learned from a part of a rollout
@@ -118,11 +115,6 @@ class Worker:
 
     def _pull(self) -> None:
         self._store.pull()
-
-    def _recomputed(self, rollout: Rollout) -> Rollout:
-        """Playing takes most of the time. A gradient at the weights of its end is late only by the time of learning."""
-        self._store.pull()
-        return self._collector.recomputed(rollout)
 
     def _learn(self, rollout: Rollout) -> None:
         self._store.gradient_ages.clear()

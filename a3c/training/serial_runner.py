@@ -20,7 +20,6 @@ from a3c.runtime.counters import Phase, SharedCounters
 from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job
 from a3c.runtime.learner import create_worker
-from a3c.runtime.simulation import recompute_in_turn
 from a3c.runtime.worker import Worker
 from a3c.system.child_process import Stopped
 from a3c.system.machine import keep_freed_memory
@@ -130,8 +129,6 @@ class SerialRunner:
     def work(self) -> None:
         with _failing_the_run():
             with self._workers[0].bookkeeping():
-                if self._job.settings.recompute:
-                    recompute_in_turn(self._workers)
                 self._workers[0].train_once()
             self._workers.rotate(-1)
             if self._workers[0].has_work():

@@ -30,18 +30,3 @@ def test_gae_matches_its_definition(tau, steps):
     got = generalized_advantages(rewards, values, done, cut, final, 0.9, tau)
     for b in range(20):
         assert got[:, b] == pytest.approx(naive(rewards[:, b], values[:, b], done[:, b], cut[:, b], final[b], 0.9, tau))
-
-
-@pytest.mark.parametrize("tau", [0.8, 1])
-def test_ratios_give_the_targets_of_v_trace(tau):
-    rng = np.random.default_rng(0)
-    (rewards, values), ratios, final = rng.normal(size=(2, 9, 1)), rng.lognormal(0, 0.5, (9, 1)), rng.normal(size=1)
-    done = np.arange(9)[:, None] == 4
-    got = generalized_advantages(rewards, values, done, 0 * rewards, final, 0.9, tau, ratios)
-    for start in range(9):
-        expected = 0
-        for t in range(start, 5 if start < 5 else 9):
-            after = 0 if t == 4 else [*values, final][t + 1]
-            traces = np.prod([tau * min(1, ratio) for ratio in ratios[start:t, 0]])
-            expected += 0.9 ** (t - start) * traces * min(1, ratios[t, 0]) * (rewards[t] + 0.9 * after - values[t])
-        assert got[start] == pytest.approx(expected)

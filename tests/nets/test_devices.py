@@ -18,7 +18,6 @@ CASES = {
     "LSTM": {"env": "CartPoleNoVel-v1", "optimizer": "Adam"},
     "GRU, beta": {"env": "Pendulum-v1", "optimizer": "RMSprop", "memory": "gru", "distribution": "beta"},
     "stale gradients": {"env": "CartPole-v1", "optimizer": "Adam", "workers": None, "simulate_cores": 5},
-    "recomputed": {"env": "CartPoleNoVel-v1", "optimizer": "Adam", "recompute": True},
     "Atari": {**ATARI, "optimizer": "Adam", "precision": "float32"},
     "classic": {**ATARI, "preset": "classic", "net_arch": None},
     "several agents, masks": {"env": "pettingzoo:tictactoe", "optimizer": "Adam", "policies": "each"},

@@ -36,29 +36,6 @@ def test_the_kept_graph_gives_the_plain_gradient(env, precision, tolerance):
     assert precision == "float32" or not torch.equal(kept, plain)
 
 
-@pytest.mark.parametrize("env", ["Recall-v0", "Breakout-v5"])
-def test_a_recomputed_rollout_is_that_of_the_present_weights(env):
-    collector, policy = collector_for(env, precision="float32", num_steps=7)
-    with torch.no_grad():
-        collector.collect(None)
-        played = collector.collect(None)
-        for weight in policy.parameters():
-            weight += 0.02 * torch.randn_like(weight)
-    rollout = collector.recomputed(played)
-    following = collector.collect(None)
-
-    distribution, values, state = policy(played.observations, played.state, played.first)
-    next_values = policy([following.observations[0][:1]], state, following.first[:1])[1]
-    now, before = (each.parameters.detach().softmax(-1) for each in (distribution, played.distribution))
-    assert rollout.next_value == pytest.approx(next_values[0].tolist(), abs=1e-4)
-    assert rollout.ratios == pytest.approx((now / before).gather(-1, played.actions)[..., 0].numpy(), rel=1e-4)
-    assert abs(rollout.ratios - 1).max() > 0.01
-    plain = gradient(policy, distribution, values, rollout.actions)
-    assert (
-        gradient(policy, rollout.distribution, rollout.values, rollout.actions) - plain
-    ).norm() < 1e-4 * plain.norm()
-
-
 def test_a_time_limit_bootstraps_from_the_true_last_observation_and_the_old_memory():
     collector, policy = collector_for("Endless-v0", envs=1, max_episode_length=3, num_steps=4)
     rollout = collector.collect(None)

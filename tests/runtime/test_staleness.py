@@ -27,12 +27,6 @@ def test_simulated_gradients_are_one_update_of_each_other_core_old(cores):
     assert ages(result)[-1] == pytest.approx(cores - 1, rel=0.02)
 
 
-@pytest.mark.parametrize(("env", "cores", "age"), [("CartPole-v1", 7, 2), ("pettingzoo:tictactoe", 10, 3)])
-def test_recomputed_gradients_are_a_third_as_old(env, cores, age):
-    result = train_briefly(env, simulate_cores=cores, recompute=True, steps=1000)
-    assert ages(result)[-1] == pytest.approx(age, rel=0.03)
-
-
 @pytest.mark.slow
 def test_real_processes_have_the_same_age():
     result = train_briefly("Faulty-v0", workers=4, take_turns=False, steps=8000)
@@ -104,9 +98,11 @@ def test_four_quarter_batches_move_the_weights_as_far_as_one_whole(optimizer):
     [
         (2, {"workers": 8}, (False, 32, None)),
         (8, {"workers": 2}, (False, 32, None)),
-        (8, {"workers": 8}, (True, 32, None)),
+        (4, {"workers": 4}, (True, 16, 256)),
+        (8, {"workers": 8}, (True, 8, 256)),
         (2, {"workers": 32, "take_turns": False}, (True, 8, 256)),
-        (2, {"simulate_cores": 16}, (True, 16, 256)),
+        (2, {"simulate_cores": 16}, (True, 8, 256)),
+        (64, {"workers": 64}, (True, 4, 256)),
         (2, {"workers": 2, "cluster": "head:1"}, (True, 32, None)),
         (64, {"workers": 64, "envs_per_worker": 20, "predict_weights": False}, (False, 20, None)),
         (32, {"workers": 32, "preset": "classic"}, (False, 1, None)),
@@ -114,8 +110,14 @@ def test_four_quarter_batches_move_the_weights_as_far_as_one_whole(optimizer):
     ],
 )
 def test_defaults_follow_the_workers_that_run_at_once(cores, given, expected):
-    settings = with_defaults_for(cores, settings_for("Breakout-v5", **given), given)
+    settings = with_defaults_for(cores, settings_for("Breakout-v5", **given), given, is_atari=True)
     assert (settings.predict_weights, settings.envs_per_worker, settings.reference_batch) == expected
+
+
+@pytest.mark.parametrize(("env", "fraction"), [("Breakout-v5", 0.5), ("CartPole-v1", 1)])
+def test_only_atari_batches_shrink_on_a_few_cores(env, fraction):
+    result = train(env, simulate_cores=4, steps=8, eval_episodes=1, max_episode_length=20)
+    assert checkpoint.load(result.last).settings.batch_fraction == fraction
 
 
 @pytest.mark.parametrize("before", [False, True])

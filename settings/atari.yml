@@ -1,25 +1,30 @@
-# Atari settings. A game's entry lies over `fast`, and `large` over both. `classic` stands alone.
+# Atari settings. They are the same for every game. `large` lies over `fast`, and `classic` stands alone.
 
 fast:
   steps: 10M
-  envs_per_worker: 32
+  envs_per_worker: 16
   num_steps: 8
   precision: auto
   optimizer: Soap
   lr: 1e-3
+  conv_lr_scale: 10
+  momentum: 0.8
   gamma: 0.95
   final_gamma: 0.99
-  tau: 0.8
+  tau: 0.85
   entropy_coef: 0.01
   value_coef: 2.0
   max_grad_norm: 5
   normalize_loss: true
   conv_layers: [[16, 4, 4], [32, 3, 2], [32, 3, 2]]
+  global_pool: true
   net_arch: [128]
   hidden_size: 128
   frame_stack: 2
+  color: true
   max_pool: true
   count_lives: true
+  life_penalty: 0.5
   reward_transform: sqrt
   normalize_observations: true
   normalize_rewards: true
@@ -27,12 +32,14 @@ fast:
 
 large:
   steps: 50M
+  envs_per_worker: 32
   conv_layers: [[32, 8, 4], [64, 4, 2], [64, 3, 1]]
   net_arch: [512]
   hidden_size: 512
   frame_stack: 4
   optimizer: LrSchedAdam
   lr: 3e-4
+  momentum: 0.9
 
 classic:
   steps: 50M
@@ -52,10 +59,3 @@ classic:
   max_episode_length: 10000
   eval_temperature: 0
   eval_episodes: 3
-
-games:
-  # In grey the player looks like a ghost. It learns well without merged frames, which cost time.
-  # Pellets are rewarded at once, so a short run does best to keep its short horizon.
-  MsPacman: {color: true, max_pool: false, value_coef: 1.0, gamma_steps: 10M}
-  # Points are rare, and twice as many updates find them sooner.
-  Pong: {envs_per_worker: 16}

@@ -26,6 +26,7 @@ atari:
   batch_size: 64
   updates_per_step: 0.03125
   buffer_size: 300k
+  color: false  # it would double the buffer
   learning_starts: 20k
   optimizer: LrSchedAdam
   lr: 3e-4

@@ -27,7 +27,16 @@ CONTINUOUS = ("Box",)
 ANY_ACTIONS = ("Discrete", "MultiDiscrete", "MultiBinary", "Box", "Mixed")
 
 # Groups of the optional settings in `config.schema`, for `Traits.reads`.
-OPTIMIZER = ("optimizer", "weight_decay", "amsgrad", "shared_optimizer", "max_grad_norm", "optimizer_eps")
+OPTIMIZER = (
+    "optimizer",
+    "momentum",
+    "conv_lr_scale",
+    "weight_decay",
+    "amsgrad",
+    "shared_optimizer",
+    "max_grad_norm",
+    "optimizer_eps",
+)
 POLICY_GRADIENT = ("final_gamma", "gamma_steps", "tau", "entropy_coef", "distribution", "log_std_init")
 ACTOR_CRITIC = (*POLICY_GRADIENT, "value_coef", "normalize_loss")
 REPLAY_BUFFER = (

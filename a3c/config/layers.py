@@ -26,6 +26,8 @@ from a3c.config.zoo_keys import parse_layer
 from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
+# A run's settings.yml that is older than these settings lacks them. It repeats its run with their built-in defaults.
+LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "life_penalty")
 
 
 class Identity(NamedTuple):
@@ -80,6 +82,8 @@ def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, iden
     about = content.pop("about", None)
     if isinstance(about, dict) and about.get("format", SETTINGS_VERSION) != SETTINGS_VERSION:
         raise UsageError(f"{path} has the newer format {about['format']}: upgrade a3c.")
+    if isinstance(about, dict) and "commands" in about and content.keys().isdisjoint(LATER_SETTINGS):
+        content |= {name: DEFINITIONS[name].default for name in LATER_SETTINGS}
     if not _is_keyed(content):
         return overlay(parse_layer(content, str(path)), flags)
     common = {key: value for key, value in content.items() if not _is_keyed({key: value})}
@@ -130,8 +134,7 @@ def _a3c_layer(identity: Identity, preset: str) -> dict[str, Any]:
     content = read_mapping(shipped("settings") / "atari.yml")
     if base := PRESETS[preset].base:
         return overlay(_a3c_layer(identity, base), _merge([content[preset]], "atari.yml"))
-    of_game = [] if PRESETS[preset].is_fixed else _sections(content["games"], identity)
-    return _merge([content[preset], *of_game], "atari.yml")
+    return _merge([content[preset]], "atari.yml")
 
 
 def crop_for(game: str, preset: str, path: str | None) -> dict[str, int] | None:
@@ -166,9 +169,13 @@ def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None =
 
 def _refuse_unread(user: Mapping[str, Any], below: Mapping[str, Any], algo: str) -> None:
     """A change that the algorithm would ignore is a mistake."""
+    optimizer = user.get("optimizer") or below.get("optimizer", DEFINITIONS["optimizer"].default)
+    unread_by_optimizer = {"conv_lr_scale": optimizer != "Soap", "momentum": optimizer.startswith("RMSprop")}
     for name, value in user.items():
         if value == below.get(name, DEFINITIONS[name].default):
             continue
+        if unread_by_optimizer.get(name) and value != DEFINITIONS[name].default:
+            raise UsageError(f"{name} has no meaning for the optimizer {optimizer}.")
         if (name, algo) == ("log_std_init", "sac") and not user.get("use_sde"):
             raise UsageError("log_std_init has no meaning for sac without use_sde.")
         if not applies(name, algo):

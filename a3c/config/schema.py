@@ -146,6 +146,9 @@ class Settings:
                              LEARNING, _RULE | Role.FIXED)
     optimizer_eps: float | None = setting(None, real(0, 1, above=True), "X", "default: 1e-5 for RMSprop, else 1e-8",
                                           LEARNING, _RULE)
+    momentum: float = setting(0.9, real(0, 0.999), "X", "Adam's and SOAP's beta1", LEARNING, _RULE)
+    conv_lr_scale: float = setting(1.0, real(0, 1000, above=True), "X",
+                                   "SOAP's learning rate for convolutions, as a multiple of --lr", LEARNING, _RULE)
     weight_decay: float = setting(0.0, real(0, 1), "X", "shrink weights by X times the learning rate, like AdamW",
                                   LEARNING, _RULE)
     amsgrad: bool = setting(False, switch, "", "use Adam's AMSGrad variant; not for RMSprop",
@@ -169,6 +172,8 @@ class Settings:
     net_arch: list[int] = setting([64, 64], list_of(count(1, 8192), 16), "N", "the encoder's dense layers",
                                   NETWORK, _SHAPE)
     conv_layers: list[list[int]] | None = setting(None, list_of(values.convolution, 16), "", "", NETWORK, _SHAPE)
+    global_pool: bool = setting(False, switch, "", "add each convolution's largest outputs to an image's features",
+                                NETWORK, _SHAPE | Role.TUNED)
     activation: str = setting("relu", choice("relu", "tanh", "elu", "gelu"), "NAME", "relu, tanh, elu or gelu",
                               NETWORK, _SHAPE)
     ortho_init: bool = setting(True, switch, "", "start from orthogonal weights, and not from torch's own", NETWORK)
@@ -185,6 +190,8 @@ class Settings:
     action_masks: bool = setting(False, switch, "", "take only the actions that the environment marks as legal",
                                  ENVIRONMENT, _SHAPE)
     count_lives: bool = setting(False, switch, "", "a lost Atari life ends the training episode", ENVIRONMENT)
+    life_penalty: float = setting(0.0, real(0, 100), "X", "taken off the normalised reward when a counted life is lost",
+                                  ENVIRONMENT, Role.TUNED)
     crop: dict[str, int] | None = setting(None, values.crop, "", "", ENVIRONMENT, _SHAPE)
     max_pool: bool = setting(False, switch, "", "merge each Atari step's last two frames", ENVIRONMENT, _SHAPE)
     color: bool = setting(False, switch, "", "show the network the hues of Atari frames too", ENVIRONMENT, _SHAPE)

@@ -86,7 +86,11 @@ def covering_padding(length: int, kernel: int, stride: int) -> int:
 
 
 class ImageEncoder(Encoder):
-    """Convolutions, then dense layers, over [N, height, width, channels]. The last layer is normalised."""
+    """Convolutions, then dense layers, over [N, height, width, channels]. The last layer is normalised.
+
+    With `global_pool`, each filter's largest output in the whole image also reaches the last layer. What a pattern
+    means, such as a ghost beside the player, is then learned once, and not again for each place where it can be.
+    """
 
     def __init__(self, shape: tuple[int, ...], settings: Settings) -> None:
         super().__init__()
@@ -105,6 +109,9 @@ class ImageEncoder(Encoder):
         self.dense = dense_layers(height * width * channels, settings.net_arch)
         self.size = [height * width * channels, *settings.net_arch][-1]
         self.norm = nn.LayerNorm(self.size)
+        all_filters = sum(cast(nn.Conv2d, layer).out_channels for layer in self.convolutions)
+        has_pool = settings.global_pool and all_filters and settings.net_arch
+        self.pooled = nn.Linear(all_filters, self.size, bias=False) if has_pool else None
         self.activation = ACTIVATIONS[settings.activation]
 
     def sample_inputs(self, observations: Tensor) -> Tensor:
@@ -122,11 +129,14 @@ class ImageEncoder(Encoder):
         elif images.dtype == torch.uint8:
             x.div_(255)
         x = x.permute(0, 3, 1, 2)  # no copy: the convolutions run channels-last
+        maps = []
         for layer in self.convolutions:
-            x = self.activation(layer(x))
+            maps.append(x := self.activation(layer(x)))
         x = x.permute(0, 2, 3, 1).flatten(1)
         for index, layer in enumerate(self.dense):
             x = layer(self.activation(x) if index else x)
+        if self.pooled:
+            x = x + self.pooled(torch.cat([F.max_pool2d(each, each.shape[2:]) for each in maps], 1).flatten(1))
         return self.activation(self.norm(x.float()))
 
 

@@ -83,8 +83,30 @@ def _before_relu(gradient: Tensor, output: Tensor) -> Tensor:
     return cast(Tensor, torch.ops.aten.threshold_backward(gradient, output, 0))
 
 
+class _GlobalPool:
+    """A linear layer over each filter's largest output, in the maps [N, filters, height, width] of all convolutions."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self._weight = weight
+        self._steps: list[tuple[Tensor, Tensor]] = []
+
+    def forward(self, maps: list[Tensor], record: bool) -> Tensor:
+        found = [F.max_pool2d_with_indices(each, each.shape[2:]) for each in maps]
+        peaks, places = (torch.cat(parts, 1).flatten(1) for parts in zip(*found, strict=True))
+        if record:
+            self._steps.append((peaks, places))
+        return F.linear(peaks, self._weight)
+
+    def backward(self, gradient: Tensor, filters: list[int]) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        """The weight's gradient. For each map, the places of its peaks and their gradients, both [N, 1, filters]."""
+        peaks, places = map(torch.cat, zip(*self._steps, strict=True))
+        peaks_grad = _before_relu(gradient @ self._weight, peaks)
+        by_map = zip(places[:, None].split(filters, 2), peaks_grad[:, None].split(filters, 2), strict=True)
+        return gradient.T @ peaks, list(by_map)
+
+
 class FusedImageEncoder:
-    """An image encoder up to its norm. Its sources are the weight and bias of each convolution and the dense layer."""
+    """An image encoder up to its norm. Its sources are the parameters of its convolutions and its linear layers."""
 
     @staticmethod
     def fits(encoder: nn.Module) -> bool:
@@ -97,7 +119,7 @@ class FusedImageEncoder:
         assert encoder.moments is not None
         first, *others = layers = cast(list[nn.Conv2d], list(encoder.convolutions))
         dense = cast(nn.Linear, encoder.dense[0])
-        self.sources = [weight for layer in (*layers, dense) for weight in layer.parameters()]
+        self.sources = [weight for layer in (*layers, dense, encoder.pooled) if layer for weight in layer.parameters()]
         self._mean = encoder.moments.mean.to(dtype)
         self._scale = encoder.input_scale()
         self._images = torch.empty(steps + 1, batch, *self._mean.shape, dtype=dtype)  # one more, to look ahead
@@ -113,6 +135,7 @@ class FusedImageEncoder:
         self._layers = [_Convolution(scaled, copy(first.bias), (down, across // self._fold), first.padding)]
         self._layers += [_Convolution(copy(each.weight), copy(each.bias), each.stride, each.padding) for each in others]
         self._dense = copy(dense.weight), copy(dense.bias)
+        self._pool = _GlobalPool(copy(encoder.pooled.weight)) if encoder.pooled else None
 
     def forward(self, images: Tensor, record: bool) -> Tensor:
         """[B, height, width, channels] -> [B, size]"""
@@ -122,6 +145,8 @@ class FusedImageEncoder:
         for layer in self._layers:
             outputs.append(x := F.conv2d(x, *layer).relu_())
         encoded = F.linear(x.permute(0, 2, 3, 1).flatten(1), *self._dense).float()
+        if self._pool:
+            encoded += self._pool.forward(outputs, record)
         if record:
             self._steps.append([*outputs, encoded])
         return encoded
@@ -135,9 +160,14 @@ class FusedImageEncoder:
         gradient = gradient.flatten(0, 1).to(images.dtype)
         last = maps[-1].permute(0, 2, 3, 1)
         gradients = [gradient.T @ last.flatten(1), gradient.sum(0)]
+        if self._pool:
+            pool_grad, peaks = self._pool.backward(gradient, [each.shape[1] for each in maps[1:]])
+            gradients.append(pool_grad)
         gradient = (gradient @ self._dense[0]).view(last.shape).permute(0, 3, 1, 2)
         for index, layer in reversed(list(enumerate(self._layers))):
             gradient = _before_relu(gradient, maps[index + 1])
+            if self._pool:
+                gradient.permute(0, 2, 3, 1).view(len(gradient), -1, gradient.shape[1]).scatter_add_(1, *peaks[index])
             gradients[:0] = layer.weight_gradients(gradient, maps[index])
             if index:
                 gradient = layer.input_gradient(gradient, maps[index])

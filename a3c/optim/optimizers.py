@@ -7,6 +7,7 @@ arXiv 2205.10287).
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Protocol
@@ -19,8 +20,6 @@ from a3c.config.schema import Settings
 from a3c.nets.flat import Shapes, by_network, size_of
 from a3c.optim import soap
 
-MOMENTUM = 0.9
-
 
 class Optimizer(Protocol):
     def step(self, weights: Tensor, gradient: Tensor, learning_rate: float) -> None:
@@ -31,11 +30,11 @@ class Adam:
     """torch's Adam, as one fused call."""
 
     def __init__(
-        self, state: Mapping[str, Tensor], batch_fraction: float, beta2: float = 0.999, eps: float = 1e-8
+        self, state: Mapping[str, Tensor], batch_fraction: float, beta1: float, beta2: float = 0.999, eps: float = 1e-8
     ) -> None:
         self._state = state
         self._eps = eps
-        self._beta1 = MOMENTUM**batch_fraction
+        self._beta1 = beta1**batch_fraction
         self._beta2 = beta2**batch_fraction
         self._scale = math.sqrt(batch_fraction)
 
@@ -93,7 +92,7 @@ class WithVelocity:
 
 def prediction_horizon(settings: Settings, updates: float) -> float:
     """How far momentum alone will carry the weights in so many updates, as a multiple of the latest step."""
-    momentum = MOMENTUM**settings.batch_fraction
+    momentum = settings.momentum**settings.batch_fraction
     return float(momentum * (1 - momentum**updates) / (1 - momentum))
 
 
@@ -143,11 +142,12 @@ def create(
     eps = {"eps": settings.optimizer_eps} if settings.optimizer_eps else {}
     optimizer: Optimizer
     if settings.optimizer == "Soap":
-        optimizer = soap.Soap(weights, state, lambda own: Adam(own, fraction, beta2=0.99, **eps).step, fraction, rank)
+        make_adam = functools.partial(Adam, batch_fraction=fraction, beta1=settings.momentum, beta2=0.99, **eps)
+        optimizer = soap.Soap(weights, state, lambda own: make_adam(own).step, fraction, rank, settings.conv_lr_scale)
     elif settings.optimizer in WITHOUT_MOMENTUM:
         optimizer = WITHOUT_MOMENTUM[settings.optimizer](state, fraction, **eps)
     else:
-        optimizer = Adam(state, fraction, **eps)
+        optimizer = Adam(state, fraction, settings.momentum, **eps)
     if "velocity" in state:
         optimizer = WithVelocity(optimizer, state["velocity"])
     return WithWeightDecay(optimizer, weights, settings.weight_decay * fraction) if settings.weight_decay else optimizer

@@ -7,6 +7,7 @@ Where it departs from the paper:
 - The dense layer behind a convolution has three sides: outputs, positions and channels. Each is small.
 - Sides longer than MAX_SIDE, biases and gains are not rotated.
 - Steps are limited to the learning rate in each rotated coordinate.
+- Convolutions may have a higher rate. They have few inputs, so a step of the same size changes their outputs less.
 
 Workers share the state without locks. The bases, and the momentum that is expressed in them, are kept twice. Worker 0
 alone refreshes them: it writes the copy that is not in use, and then switches everyone over by raising `version`.
@@ -61,6 +62,13 @@ def _layers(weights: Shapes) -> Iterator[tuple[slice, list[Side]]]:
         start += shape.numel()
 
 
+def _rate_scales(weights: Shapes, of_convolutions: float) -> Tensor:
+    """For each flat weight, its multiple of the learning rate. A convolution's bias goes with its kernel."""
+    convolutions = {name.rpartition(".")[0] for name, shape in weights.items() if len(shape) == 4}
+    scales = {name: of_convolutions if name.rpartition(".")[0] in convolutions else 1.0 for name in weights}
+    return torch.cat([torch.full([shape.numel()], scales[name]) for name, shape in weights.items()])
+
+
 def state_shapes(weights: Shapes) -> dict[str, torch.Size]:
     """What SOAP keeps beyond Adam's state."""
     sides = [side for _, sides in _layers(weights) for side in sides]
@@ -78,9 +86,16 @@ class Soap:
     """`version` is odd while a refresh is being written. Half of it, rounded down, counts the finished ones."""
 
     def __init__(
-        self, weights: Shapes, state: State, make_adam: Callable[[State], Step], batch_fraction: float, rank: int
+        self,
+        weights: Shapes,
+        state: State,
+        make_adam: Callable[[State], Step],
+        batch_fraction: float,
+        rank: int,
+        conv_lr_scale: float = 1.0,
     ) -> None:
         self._layers = list(_layers(weights))
+        self._rate_scales = _rate_scales(weights, conv_lr_scale)
         self._state = state
         self._copies = [state, {**state, **{key.removeprefix(SECOND): state[key] for key in state if SECOND in key}}]
         self._adams = [make_adam(copy) for copy in self._copies]
@@ -109,7 +124,7 @@ class Soap:
         self._adams[generation % 2](change, rotated, 1.0)
         change = self._rotate(change.clamp_(-fraction, fraction), copy, back=True)
         if not self._is_overwritten(generation):
-            weights.add_(change, alpha=learning_rate * min(1, (updates + 1) / WARM_UP))
+            weights.addcmul_(change, self._rate_scales, value=learning_rate * min(1, (updates + 1) / WARM_UP))
 
     def _version(self) -> int:
         return int(self._state["version"].item())

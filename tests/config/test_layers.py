@@ -49,11 +49,29 @@ def test_flags_beat_the_file_which_beats_the_shipped_settings():
     assert (settings.gamma, settings.tau, settings.lr, settings.count_lives) == (0.7, 0.6, 0.2, True)
 
 
-@pytest.mark.parametrize("game", read_mapping(shipped("settings") / "atari.yml")["games"])
-def test_the_large_preset_beats_a_games_entry_and_takes_the_rest_of_it(game):
+@pytest.mark.parametrize("game", ["MsPacman", "Pong"])
+def test_games_differ_only_in_their_crop(game):
+    ours, other = (dataclasses.asdict(settings_for(f"{name}-v5", seed=1)) for name in (game, "Alien"))
+    assert {name for name in ours if ours[name] != other[name]} == {"env", "crop"}
+
+
+def test_the_large_preset_lies_over_the_fast_one():
     content = read_mapping(shipped("settings") / "atari.yml")
-    expected = parse_layer({**content["fast"], **content["games"][game], **content["large"]})
-    assert layers.shipped_layer(ids.identify(f"{game}-v5", []), "large").items() >= expected.items()
+    expected = parse_layer({**content["fast"], **content["large"]})
+    assert layers.shipped_layer(ids.identify("Pong-v5", []), "large").items() >= expected.items()
+
+
+@pytest.mark.parametrize(("optimizer", "name"), [("Adam", "conv_lr_scale"), ("RMSpropTFLike", "momentum")])
+def test_a_setting_that_the_optimizer_would_ignore_is_refused(optimizer, name):
+    assert settings_for("Pong-v5", optimizer=optimizer).optimizer == optimizer
+    with pytest.raises(UsageError, match=f"{name} has no meaning for the optimizer {optimizer}"):
+        settings_for("Pong-v5", optimizer=optimizer, **{name: 0.5})
+
+
+def test_the_record_of_an_older_run_repeats_it_without_later_additions():
+    record = resolved("env: Pong-v5\nabout: {format: 1, commands: [python -m a3c.main --env Pong-v5]}")
+    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, 0]
+    assert resolved("env: Pong-v5").global_pool
 
 
 def test_a_budget_replaces_the_shipped_one():
@@ -175,9 +193,7 @@ def test_crop_tables():
 
 
 def test_every_shipped_entry_is_valid():
-    entries = (
-        read_mapping(shipped("settings") / "gymnasium.yml") | read_mapping(shipped("settings") / "atari.yml")["games"]
-    )
+    entries = read_mapping(shipped("settings") / "gymnasium.yml") | read_mapping(shipped("settings") / "atari.yml")
     assert all(parse_layer(entry, name) for name, entry in entries.items())
 
 

@@ -30,6 +30,17 @@ def test_every_pixel_reaches_the_network(env, preset):
     assert picture.grad.abs().sum(-1).all()
 
 
+def test_pooled_features_do_not_depend_on_where_a_pattern_is():
+    _, _, spaces, policy = built("Pong-v5", normalize_observations=False)
+    encoder = policy.encoders[0]
+    nn.init.zeros_(encoder.dense[0].weight)
+    pictures = torch.zeros(3, *spaces.parts()[0].shape)
+    pictures[0, 20:24, 20:24] = pictures[1, 36:40, 52:56] = pictures[2, 20:22, 20:30] = 1
+    here, elsewhere, other = encoder(pictures)
+    torch.testing.assert_close(here, elsewhere)
+    assert (here - other).abs().max() > 0.1
+
+
 def test_running_moments_match_the_whole_sample():
     moments, sample = RunningMeanStd((3,)), torch.randn(40, 16, 3) * 5 + torch.arange(40.0).view(40, 1, 1)
     for batch in sample:

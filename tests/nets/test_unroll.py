@@ -15,7 +15,8 @@ NETWORKS = [
     ("MsPacman-v5", {}),
     ("Freeway-v5", {}),  # an odd height
     ("Pong-v5", {"preset": "large", "hidden_size": 16, "net_arch": 24}),  # kernels that overlap
-    ("Pong-v5", {"conv_layers": [[4, 7, 3], [5, 4, 3], [3, 5, 2]], "frame_stack": 1}),  # strides that fit nothing
+    # Strides that fit nothing, and no pooled features.
+    ("Pong-v5", {"conv_layers": [[4, 7, 3], [5, 4, 3], [3, 5, 2]], "frame_stack": 1, "global_pool": False}),
     ("Pong-v5", {"conv_layers": [[4, 8, 8]]}),
     ("Pong-v5", {"conv_layers": [[4, 16, 16], [4, 8, 2]]}),  # a kernel larger than its input
 ]

@@ -68,6 +68,18 @@ def test_weight_decay_matches_adamw_and_spares_biases_and_gains():
     torch.testing.assert_close(model.named()[0], dict(twin.named_parameters()))
 
 
+def test_only_convolutions_take_the_scaled_learning_rate():
+    changes = []
+    for scale in (1, 4):
+        settings, _, spaces, policy = built("Pong-v5", conv_lr_scale=scale, hidden_size=4, net_arch=4)
+        before = {name: weight.detach().clone() for name, weight in policy.named_parameters()}
+        model = SharedModel.of(policy, settings)
+        take_steps(model, settings, spaces, range(3))
+        changes.append({name: weight - before[name] for name, weight in model.named()[0].items()})
+    expected = {name: change * (4 if "convolutions" in name else 1) for name, change in changes[0].items()}
+    torch.testing.assert_close(changes[1], expected, atol=1e-6, rtol=1e-3)
+
+
 def first_steps_of_each(jobs):
     torch.set_num_threads(1)
     for job in jobs:
@@ -120,13 +132,13 @@ def test_schedules_never_reach_zero():
     assert [schedules.learning_rate_at(held, at) for at in (0.5, 0.75, 1)] == pytest.approx([1e-3, 5e-4, 1e-6])
 
 
-@pytest.mark.parametrize("longest", [300, 6])
-def test_soap_matches_adam_under_an_explicit_kronecker_rotation(monkeypatch, longest):
+@pytest.mark.parametrize(("longest", "momentum"), [(300, 0.9), (6, 0.7)])
+def test_soap_matches_adam_under_an_explicit_kronecker_rotation(monkeypatch, longest, momentum):
     monkeypatch.setattr(soap, "MAX_SIDE", longest)
     shapes = {"conv": torch.Size([3, 2, 2, 2]), "dense": torch.Size([4, 12]), "tall": torch.Size([7, 5])}
     shapes["bias"] = torch.Size([2])
     sides = {"conv": [3, 8], "dense": [4, 12] if longest == 300 else [4, 4, 3], "tall": [7, 5]}
-    settings = settings_for("CartPole-v1", optimizer="Soap")
+    settings = settings_for("CartPole-v1", optimizer="Soap", momentum=momentum)
     state = {name: torch.zeros(shape) for name, shape in optimizers.state_shapes(settings, shapes).items()}
     optimizer, weights = optimizers.create(settings, shapes, state), torch.zeros(109)
     average, square = torch.zeros(2, 109)
@@ -142,9 +154,9 @@ def test_soap_matches_adam_under_an_explicit_kronecker_rotation(monkeypatch, lon
                     blocks[-1], state.get(f"{now}basis.{name}.{axis}", torch.eye(size)).contiguous()
                 )
         basis = torch.block_diag(*blocks, torch.eye(2))
-        average = 0.9 * average + 0.1 * gradient  # kept unrotated here
+        average = momentum * average + (1 - momentum) * gradient  # kept unrotated here
         square = 0.99 * square + 0.01 * (basis.T @ gradient) ** 2
-        direction = basis.T @ average / (1 - 0.9**step) / ((square / (1 - 0.99**step)).sqrt() + 1e-8)
+        direction = basis.T @ average / (1 - momentum**step) / ((square / (1 - 0.99**step)).sqrt() + 1e-8)
         expected = -0.1 * min(1, step / 20) * basis @ direction.clamp(-1, 1)
         if step > 1:  # the first gradient is zero in most of its own eigenbasis, and rounding decides the signs
             torch.testing.assert_close(weights - before, expected, atol=1e-4, rtol=1e-3)

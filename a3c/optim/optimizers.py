@@ -7,7 +7,6 @@ arXiv 2205.10287).
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Mapping
 from typing import Protocol
@@ -142,8 +141,11 @@ def create(
     eps = {"eps": settings.optimizer_eps} if settings.optimizer_eps else {}
     optimizer: Optimizer
     if settings.optimizer == "Soap":
-        make_adam = functools.partial(Adam, batch_fraction=fraction, beta1=settings.momentum, beta2=0.99, **eps)
-        optimizer = soap.Soap(weights, state, lambda own: make_adam(own).step, fraction, rank, settings.conv_lr_scale)
+
+        def make_adam(own: soap.State) -> soap.Step:
+            return Adam(own, fraction, settings.momentum, beta2=0.99, **eps).step
+
+        optimizer = soap.Soap(weights, state, make_adam, fraction, rank, settings.conv_lr_scale)
     elif settings.optimizer in WITHOUT_MOMENTUM:
         optimizer = WITHOUT_MOMENTUM[settings.optimizer](state, fraction, **eps)
     else:

@@ -63,7 +63,8 @@ def test_a_run_on_machines_that_come_and_go():
         def refusal(**variables):
             line = head.line("-m", "a3c.main", *flags)
             process = subprocess.run(line, env=head.environment | variables, capture_output=True, text=True)
-            assert process.returncode == 2 and len(process.stderr.splitlines()) == 1, process.stderr
+            said = [each for each in process.stderr.splitlines() if not each.startswith("Waiting")]  # on a busy machine
+            assert process.returncode == 2 and len(said) == 1, process.stderr
             return process.stderr
 
         Path("older").mkdir()

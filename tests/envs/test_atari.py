@@ -125,7 +125,7 @@ def test_classic_frames_match_their_definition():
 
 @pytest.mark.parametrize("max_pool", [False, True])
 def test_fast_frames_match_a_plain_version(max_pool):
-    env, frames = make("Pong-v5", render_mode="rgb_array", frame_stack=3, max_pool=max_pool), []
+    env, frames = make("Pong-v5", render_mode="rgb_array", frame_stack=3, max_pool=max_pool, color=False), []
     env.reset(seed=3)
     for step in range(40):
         observation = env.step(step % 6)[0].astype(float)

@@ -15,8 +15,11 @@ NETWORKS = [
     ("MsPacman-v5", {}),
     ("Freeway-v5", {}),  # an odd height
     ("Pong-v5", {"preset": "large", "hidden_size": 16, "net_arch": 24}),  # kernels that overlap
-    # Strides that fit nothing, and no pooled features.
-    ("Pong-v5", {"conv_layers": [[4, 7, 3], [5, 4, 3], [3, 5, 2]], "frame_stack": 1, "global_pool": False}),
+    # Strides that fit nothing, over a single channel, and no pooled features.
+    (
+        "Pong-v5",
+        {"conv_layers": [[4, 7, 3], [5, 4, 3], [3, 5, 2]], "frame_stack": 1, "color": False, "global_pool": False},
+    ),
     ("Pong-v5", {"conv_layers": [[4, 8, 8]]}),
     ("Pong-v5", {"conv_layers": [[4, 16, 16], [4, 8, 2]]}),  # a kernel larger than its input
 ]

@@ -1,6 +1,9 @@
 """The commands as a whole: help, missing extras, the shipped agents and the wheel."""
 
+import dataclasses
+import json
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -93,6 +96,14 @@ def test_the_shipped_agents_are_small_and_documented():
         saved = checkpoint.load(path)
         assert saved.optimizer is None and saved.settings.env == record["env"]
         assert len(record["returns"]) == 30 and record["curve"] and "a3c.main" in record["command"]
+
+
+@pytest.mark.parametrize("game", ["MsPacman", "Pong", "Breakout", "BeamRider", "SpaceInvaders"])
+def test_a_shipped_agents_command_gives_the_settings_that_it_was_trained_with(game):
+    path = shipped_agents()[f"{game}-v5"]
+    words = shlex.split(json.loads(path.with_suffix(".json").read_text())["command"])[3:]
+    stored = dataclasses.asdict(checkpoint.load(path).settings)
+    assert summary(command("main", *words, "--dry-run", "--json")) == stored
 
 
 @pytest.mark.slow

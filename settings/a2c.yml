@@ -6,4 +6,4 @@ default:
 
 atari:
   workers: 2
-  envs_per_worker: 8
+  envs_per_worker: 16

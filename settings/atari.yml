@@ -2,7 +2,7 @@
 
 fast:
   steps: 10M
-  envs_per_worker: 16
+  envs_per_worker: 32
   num_steps: 8
   precision: auto
   optimizer: Soap
@@ -11,8 +11,10 @@ fast:
   momentum: 0.8
   gamma: 0.95
   final_gamma: 0.99
+  gamma_steps: 10M
+  adaptive_gamma: true
   tau: 0.85
-  entropy_coef: 0.01
+  entropy_coef: 0.005
   value_coef: 2.0
   max_grad_norm: 5
   normalize_loss: true
@@ -24,7 +26,6 @@ fast:
   color: true
   max_pool: true
   count_lives: true
-  life_penalty: 0.5
   reward_transform: sqrt
   normalize_observations: true
   normalize_rewards: true
@@ -32,7 +33,6 @@ fast:
 
 large:
   steps: 50M
-  envs_per_worker: 32
   conv_layers: [[32, 8, 4], [64, 4, 2], [64, 3, 1]]
   net_arch: [512]
   hidden_size: 512

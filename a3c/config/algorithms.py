@@ -37,7 +37,8 @@ OPTIMIZER = (
     "max_grad_norm",
     "optimizer_eps",
 )
-POLICY_GRADIENT = ("final_gamma", "gamma_steps", "tau", "entropy_coef", "distribution", "log_std_init")
+DISCOUNT = ("final_gamma", "gamma_steps", "adaptive_gamma")
+POLICY_GRADIENT = (*DISCOUNT, "tau", "entropy_coef", "distribution", "log_std_init")
 ACTOR_CRITIC = (*POLICY_GRADIENT, "value_coef", "normalize_loss")
 REPLAY_BUFFER = (
     "batch_size",

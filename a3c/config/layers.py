@@ -27,7 +27,7 @@ from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
 # A run's settings.yml that is older than these settings lacks them. It repeats its run with their built-in defaults.
-LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "life_penalty")
+LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "adaptive_gamma")
 
 
 class Identity(NamedTuple):
@@ -69,8 +69,9 @@ def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
 
     So does a discount: `--gamma 0.9` alone stays 0.9, and `--final-gamma` alone is reached within the budget.
     """
-    discount = {"final_gamma": None} if "gamma" in upper and "final_gamma" in lower else {}
-    discount |= {"gamma_steps": None} if "final_gamma" in upper and "gamma_steps" in lower else {}
+    discount: dict[str, Any] = {"final_gamma": None} if "gamma" in upper and "final_gamma" in lower else {}
+    if "gamma" in upper or "final_gamma" in upper:
+        discount |= {name: DEFINITIONS[name].default for name in ("gamma_steps", "adaptive_gamma") if name in lower}
     budget = {"steps": None, "time": None} if upper.get("steps") or upper.get("time") else {}
     arguments = {"env_kwargs": lower["env_kwargs"] | upper.get("env_kwargs", {})} if "env_kwargs" in lower else {}
     return {**lower, **budget, **discount, **upper, **arguments}
@@ -194,6 +195,8 @@ def checked(settings: Settings, identity: Identity) -> Settings:
         raise UsageError("encoder_kwargs are for an encoder of your own: add --encoder module:Class.")
     if settings.encoder and settings.memory_inputs:
         raise UsageError("memory_inputs reads the built-in encoder's inputs, and cannot be used with your own.")
+    if settings.adaptive_gamma and settings.final_gamma is None:
+        raise UsageError("adaptive_gamma needs final_gamma, the highest discount that it may choose.")
     if settings.amsgrad and settings.optimizer.startswith("RMSprop"):
         raise UsageError("--amsgrad is a variant of Adam, and does not apply to RMSprop.")
     if settings.network == "sb3" and (settings.memory_inputs or settings.distribution != "gaussian" or preset.is_fixed):

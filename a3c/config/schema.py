@@ -135,6 +135,8 @@ class Settings:
                                         LEARNING, _RULE)
     gamma_steps: int | None = setting(None, STEPS, "STEPS",
                                       "reach --final-gamma after this many steps, whatever the budget", LEARNING, _RULE)
+    adaptive_gamma: bool = setting(False, switch, "",
+                                   "raise the discount towards --final-gamma where rewards are rare", LEARNING, _RULE)
     tau: float = setting(0.95, real(0, 1), "X", "GAE lambda", LEARNING, _RULE, aliases=("--gae-lambda",))
     entropy_coef: float = setting(0.01, real(0, 100), "X", "weight of the entropy bonus", LEARNING, _RULE)
     value_coef: float = setting(0.5, real(0, 1000), "X", "weight of half the squared value error", LEARNING, _RULE)
@@ -190,8 +192,6 @@ class Settings:
     action_masks: bool = setting(False, switch, "", "take only the actions that the environment marks as legal",
                                  ENVIRONMENT, _SHAPE)
     count_lives: bool = setting(False, switch, "", "a lost Atari life ends the training episode", ENVIRONMENT)
-    life_penalty: float = setting(0.0, real(0, 100), "X", "taken off the normalised reward when a counted life is lost",
-                                  ENVIRONMENT, Role.TUNED)
     crop: dict[str, int] | None = setting(None, values.crop, "", "", ENVIRONMENT, _SHAPE)
     max_pool: bool = setting(False, switch, "", "merge each Atari step's last two frames", ENVIRONMENT, _SHAPE)
     color: bool = setting(False, switch, "", "show the network the hues of Atari frames too", ENVIRONMENT, _SHAPE)

@@ -49,7 +49,6 @@ class Step(NamedTuple):
     rewards: np.ndarray  # [B], raw
     done: np.ndarray  # [B], terminated, truncated, or a counted life was lost
     truncated: np.ndarray  # [B], by a time limit
-    life_lost: np.ndarray  # [B], if lives are counted
     final_rows: list[int]  # those that were truncated or, with `keep_final`, whose episode ended in any way
     final_observations: Observations  # of those rows, [len(final_rows), ...]
     episodes: list[Episode]  # those that finished
@@ -165,7 +164,6 @@ class EnvBatch:
         rewards = np.zeros(len(actions))
         done = np.zeros(len(actions), bool)
         truncated = np.zeros(len(actions), bool)
-        lives_lost = np.zeros(len(actions), bool)
         final_rows = []
         finals = []
         episodes = []
@@ -183,7 +181,7 @@ class EnvBatch:
             is_over = terminated or timed_out or latest.length == self._cap
             if self._mask_source:
                 latest.mask = self._mask(envs[row], observation, info, is_over)
-            lives_lost[row] = life_lost = "life_lost" in info and bool(info["life_lost"])
+            life_lost = "life_lost" in info and bool(info["life_lost"])
             if is_over:
                 done[row] = True
                 truncated[row] = not (terminated or life_lost)
@@ -199,7 +197,7 @@ class EnvBatch:
             self._spot_check(stepped[-1], info)
         self._steps += 1
         final_observations = tuple(np.concatenate(part) for part in zip(*finals, strict=True))
-        return Step(observations, rewards, done, truncated, lives_lost, final_rows, final_observations, episodes)
+        return Step(observations, rewards, done, truncated, final_rows, final_observations, episodes)
 
     def _spot_check(self, index: int, info: Mapping[str, Any]) -> None:
         for fault in checks.harmless_faults(self.envs[index].observation_space, self._latest[index].observation):

@@ -115,7 +115,6 @@ class Collector:
         rewards = np.zeros(shape)
         done = np.zeros(shape, bool)
         truncated = np.zeros(shape, bool)
-        life_lost = np.zeros(shape, bool)
         truncation_values = np.zeros(shape)
         observations = []
         firsts = []
@@ -141,7 +140,6 @@ class Collector:
                 rewards[t] = step.rewards
                 done[t] = step.done
                 truncated[t] = step.truncated
-                life_lost[t] = step.life_lost
                 self.episodes += step.episodes
                 self._observations = self._tensors(step.observations)
                 self._first = torch.from_numpy(step.done[None])
@@ -163,7 +161,7 @@ class Collector:
             state=first_state,
             first=torch.cat(firsts),
             actions=torch.from_numpy(np.stack(actions)),
-            rewards=self._rewards_for_learning(rewards, done, store) - self._settings.life_penalty * life_lost,
+            rewards=self._rewards_for_learning(rewards, done, store),
             done=done,
             truncated=truncated,
             truncation_values=truncation_values,

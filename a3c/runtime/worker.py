@@ -58,6 +58,7 @@ class Worker:
         self._unloaded_seeds = seeds[loaded:]
         self._has_played = False
         self._steps_since_kl = KL_STEPS
+        self._reward_gap = schedules.RewardGap()
         self.envs = EnvBatch(
             factory,
             job.spaces,
@@ -100,12 +101,16 @@ class Worker:
         envs = self._load_more_envs()
         self._store.gradient_scale = envs / settings.envs_per_worker  # each step counts as it would in a full batch
         self._store.progress = self._counters.progress(settings)
-        self._store.gamma = schedules.gamma_at(settings, self._store.progress, self._counters.steps)
+        self._store.gamma = schedules.gamma_at(
+            settings, self._store.progress, self._counters.steps, self._reward_gap.mean
+        )
         self._pull()
         steps = settings.num_steps * envs
         try:
             with contextlib.nullcontext() if settings.traits.learns_from_acting else torch.no_grad():
-                return self._collector.collect(self._store)
+                rollout = self._collector.collect(self._store)
+            self._reward_gap.add(rollout.rewards)
+            return rollout
         except Stopped:
             steps = 0  # nothing is learned from a part of a rollout
             raise

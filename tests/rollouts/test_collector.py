@@ -46,19 +46,6 @@ def test_a_time_limit_bootstraps_from_the_true_last_observation_and_the_old_memo
     assert rollout.truncation_values.flatten() == pytest.approx([0, 0, values[3].item(), 0], abs=1e-6)
 
 
-@pytest.mark.parametrize("count_lives", [True, False])
-def test_each_counted_life_costs_the_penalty_and_no_score(count_lives):
-    def played(penalty):
-        collector, _ = collector_for(
-            "Breakout-v5", envs=1, num_steps=300, life_penalty=penalty, count_lives=count_lives
-        )
-        return collector.collect(None), collector.episodes
-
-    (free, free_games), (charged, charged_games) = played(0), played(0.25)
-    assert free.done.any() and free_games == charged_games != []
-    assert free.rewards - charged.rewards == pytest.approx(0.25 * free.done * count_lives)
-
-
 @pytest.mark.parametrize(("transform", "expected"), [("none", -9), ("clip", -1), ("sqrt", -3)])
 def test_rewards_are_transformed_and_scores_are_not(transform, expected):
     options = {"env_kwargs": {"reward": -9}, "reward_transform": transform, "max_episode_length": 2}

@@ -49,6 +49,7 @@ def test_a_signal_saves_and_leaves_nothing_behind(number, send):
 @pytest.mark.slow
 def test_ctrl_c_while_processes_are_still_importing(method):
     with Running("--start-method", method) as run:
+        until(Path("logs/r").exists)  # a slow start that is stopped before then is abandoned, with nothing to save
         until(lambda: len(psutil.Process(run.pid).children()) >= 2)
         os.killpg(run.pid, signal.SIGINT)
         assert_stopped_well(run, signal.SIGINT)

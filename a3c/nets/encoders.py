@@ -147,7 +147,7 @@ class ClassicEncoder(Encoder):
     size = 1024
     footprint = 2 * (32 * 80 * 80 + 32 * 38 * 38 + 64 * 18 * 18 + 64 * 9 * 9)
 
-    def __init__(self, shape: tuple[int, ...], settings: Settings) -> None:
+    def __init__(self, shape: tuple[int, ...], settings: Settings | None = None) -> None:
         super().__init__()
         if shape != (80, 80, 1):
             raise UsageError(f"The classic network reads 80 x 80 x 1 frames, and a wrapper made them {shape}.")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from a3c.config import values
+from a3c.config.algorithms import DISCOUNT
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.registry import (
@@ -69,9 +70,8 @@ def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
 
     So does a discount: `--gamma 0.9` alone stays 0.9, and `--final-gamma` alone is reached within the budget.
     """
-    discount: dict[str, Any] = {"final_gamma": None} if "gamma" in upper and "final_gamma" in lower else {}
-    if "gamma" in upper or "final_gamma" in upper:
-        discount |= {name: DEFINITIONS[name].default for name in ("gamma_steps", "adaptive_gamma") if name in lower}
+    gives_discount = "gamma" in upper or "final_gamma" in upper
+    discount = {name: DEFINITIONS[name].default for name in DISCOUNT if name in lower} if gives_discount else {}
     budget = {"steps": None, "time": None} if upper.get("steps") or upper.get("time") else {}
     arguments = {"env_kwargs": lower["env_kwargs"] | upper.get("env_kwargs", {})} if "env_kwargs" in lower else {}
     return {**lower, **budget, **discount, **upper, **arguments}

@@ -8,6 +8,7 @@ Where this file departs from the paper (docs/how_a3c_works.md lists the departur
 - A time limit is not a terminal state: the return goes on from the value of the final observation.
 - With `normalize_loss`, both errors are measured in units of the advantages' running size. One entropy
   weight then suits games of any reward scale, and the bonus does not take over as the critic gets accurate.
+- With `action_repeat`, the policy also chooses whether to hold its action, and `repeat_bonus` leans it that way.
 """
 
 from __future__ import annotations
@@ -20,9 +21,9 @@ from a3c.algos import losses
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.diagnostics import explained_variance
 from a3c.algos.returns import advantages_of
-from a3c.config.algorithms import ACTOR_CRITIC, OPTIMIZER, Mode, Traits
+from a3c.config.algorithms import ACTOR_CRITIC, OPTIMIZER, REPEATS, Mode, Traits
 from a3c.config.schema import Settings
-from a3c.nets.policy import Policy
+from a3c.nets.policy import Policy, repeat_probability
 from a3c.rollouts.rollout import Rollout
 
 MIN_SCALE = 1e-2  # below this, advantages are noise that should not be magnified
@@ -30,7 +31,7 @@ MIN_SCALE = 1e-2  # below this, advantages are noise that should not be magnifie
 
 @dataclass(frozen=True)
 class A3CSettings(Settings):
-    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, "loss_reduction"))
+    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, *REPEATS, "loss_reduction"))
 
 
 class A3C(Algorithm):
@@ -59,14 +60,14 @@ def actor_critic_loss(
     entropy = rollout.distribution.entropy().mean()
 
     loss = (policy_loss + settings.value_coef * value_loss) / scale - settings.entropy_coef * entropy
+    metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+    if settings.action_repeat > 1:
+        metrics["repeat_probability"] = repeat_probability(rollout.distribution).mean()
+        loss = loss - settings.repeat_bonus * metrics["repeat_probability"]
     if settings.loss_reduction == "sum":
         loss = loss * len(advantages)  # over time; still the mean over environments
-    return loss, {
-        "policy_loss": policy_loss.item(),
-        "value_loss": value_loss.item(),
-        "entropy": entropy.item(),
-        "explained_variance": explained_variance(rollout.values, returns),
-    }
+    figures = {name: each.item() for name, each in metrics.items()}
+    return loss, figures | {"explained_variance": explained_variance(rollout.values, returns)}
 
 
 def running_scale(advantages: Tensor, policy: Policy, store: Store) -> float:

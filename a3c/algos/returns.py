@@ -15,7 +15,7 @@ def generalized_advantages(
     done: np.ndarray,  # [T, B], true where the step ended an episode
     truncation_values: np.ndarray,  # [T, B], the value of the final observation at a time limit, else 0
     next_value: np.ndarray,  # [B], of the observation after the last step
-    gamma: float,
+    gamma: float | np.ndarray,  # one for all steps, or [T, B]
     gae_lambda: float,
 ) -> np.ndarray:
     """A_t = sum_k (gamma lambda)^k delta_(t+k): GAE (Schulman et al. 2016, arXiv 1506.02438, equation 16).
@@ -33,8 +33,9 @@ def generalized_advantages(
 def advantages_of(rollout: Rollout, gamma: float, gae_lambda: float) -> Tensor:
     """The generalized advantages [T, B] of a rollout. They carry no gradient."""
     values = rollout.values.detach().numpy()
+    discounts = gamma**rollout.durations
     advantages = generalized_advantages(
-        rollout.rewards, values, rollout.done, rollout.truncation_values, rollout.next_value, gamma, gae_lambda
+        rollout.rewards, values, rollout.done, rollout.truncation_values, rollout.next_value, discounts, gae_lambda
     )
     return torch.from_numpy(advantages).float()
 

@@ -112,7 +112,9 @@ class HostExchange:
             self._bytes += 2 * answer.change.bytes
             work = answer.work
             if work.steps:
-                rollout = settings.num_steps * settings.envs_per_worker
+                rollout: float = settings.num_steps * settings.envs_per_worker
+                if settings.action_repeat > 1 and counters.updates:  # a rollout's length in steps then varies
+                    rollout = counters.steps / counters.updates
                 self._ages.append((counters.steps - machine.steps_when_asked) / rollout)
             # Steps are counted when they are played, so an update may come one exchange after its steps.
             has_worked = work.steps > 0 or work.updates > 0

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from a3c.config import values
 from a3c.config.algorithms import DISCOUNT
+from a3c.config.algorithms import REPEATS
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.registry import (
@@ -28,7 +29,7 @@ from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
 # A run's settings.yml that is older than these settings lacks them. It repeats its run with their built-in defaults.
-LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "adaptive_gamma")
+LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "action_repeat", "repeat_bonus")
 
 
 class Identity(NamedTuple):
@@ -113,6 +114,7 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
     layer = _a3c_layer(identity, preset)
     if not traits.inherits_a3c_tuning:
         layer = {name: value for name, value in layer.items() if Role.TUNED not in DEFINITIONS[name].role}
+    layer = {name: value for name, value in layer.items() if name not in REPEATS or name in traits.reads}
     if not traits.recurrent:
         layer["memory"] = "none"
     own = [parse_layer(traits.defaults, f"the defaults of {algo}")]
@@ -159,6 +161,8 @@ def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None =
         below["normalize_observations"] = False
     if user.get("normalize_rewards") is False:  # the user wants raw rewards
         below["rescale_rewards"] = False
+    if user.get("base_algo"):  # the user's algorithm may count on actions that are the environment's own
+        below.pop("action_repeat", None)
     _refuse_unread(user, below, algo)
     merged = overlay(below, {**user, "env": identity.env})
     if identity.game and (crop_file or "crop" not in merged):

@@ -143,6 +143,9 @@ class Settings:
     max_grad_norm: float = setting(0.5, real(0, 1e9, above=True), "X", "clip the gradient to this norm",
                                    LEARNING, _RULE)
     num_steps: int = setting(8, count(1, 10_000), "N", "steps in a rollout", LEARNING, Role.TUNED)
+    action_repeat: int = setting(1, count(1, 100), "N", "in training, the policy may hold an action for N steps",
+                                 LEARNING, _RULE | _SHAPE)
+    repeat_bonus: float = setting(0.0, real(0, 100), "X", "weight of the bonus for holding an action", LEARNING, _RULE)
     optimizer: str = setting("LrSchedAdam", choice("Adam", "RMSprop", "RMSpropTFLike", "LrSchedAdam", "Soap"), "NAME",
                              "Adam or RMSprop (a constant learning rate), LrSchedAdam or Soap (a scheduled one)",
                              LEARNING, _RULE | Role.FIXED)

@@ -132,6 +132,11 @@ class Spaces(NamedTuple):
     def actions(self) -> ActionCodec:
         return ActionCodec(self.action)
 
+    @property
+    def can_repeat_actions(self) -> bool:
+        """Whether `action_repeat` fits: one agent, with discrete actions that are always legal."""
+        return not (self.agents or self.mask_source or len(self.actions().bounded))
+
     def summary(self) -> str:
         if self.agents:
             return f"{len(self.agents)} agents, {self.of_one_agent().summary()}"

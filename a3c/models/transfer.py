@@ -34,10 +34,16 @@ def inherited(checkpoint: Checkpoint, target: Identity | None = None) -> dict[st
         was_atari = ids.atari_id(source) is not None
         names -= {"env_kwargs", "crop", "memory_inputs", "action_masks", "policies"}
         if was_atari != bool(target.game):
-            names -= {*ATARI_FRAMES, "env_wrapper"}
+            names -= {*ATARI_FRAMES, "env_wrapper", "action_repeat"}
         elif not was_atari and _family(source) != _family(target.env):
             names -= {"env_wrapper"}
     return {name: stored[name] for name in stored if name in names}
+
+
+def without_repeats(checkpoint: Checkpoint) -> Checkpoint:
+    """Less the layer that chooses to hold actions, which only training with `action_repeat` uses."""
+    weights = {name: tensor for name, tensor in checkpoint.weights.items() if _layer(name) != "repeat"}
+    return dataclasses.replace(checkpoint, weights=weights)
 
 
 def _family(env: str) -> str:

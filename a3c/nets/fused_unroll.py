@@ -34,7 +34,7 @@ class FusedUnroll(Unroll):
         self._images = FusedImageEncoder(encoder, precision.of_encoders(settings), settings.num_steps, len(state))
         self._lstm = FusedLstm(self._cell)
         self._norm = encoder.norm
-        self._actor = policy.actor
+        self._actor = policy.actor_outputs
         self._critic = cast(nn.Linear, policy.critic)
 
     def _forward(self, images: Tensor, state: Tensor, first: Tensor, record: bool) -> tuple[Tensor, Tensor]:

@@ -21,7 +21,7 @@ from a3c.nets.flat import is_users, network_of
 from a3c.nets.running_stats import RunningMeanStd
 from a3c.nets.user_encoder import UserEncoder
 
-GAINS = {"encoders": math.sqrt(2), "joint": math.sqrt(2), "core": 1.0, "actor": 0.01, "critic": 0.1}
+GAINS = {"encoders": math.sqrt(2), "joint": math.sqrt(2), "core": 1.0, "actor": 0.01, "repeat": 0.01, "critic": 0.1}
 Heads = tuple[Tensor, Tensor, Tensor]  # the actor's raw outputs, the critic's, and the next state
 
 
@@ -63,6 +63,8 @@ class Policy(nn.Module):
         usual_outputs = sum(actions.discrete_sizes) + components * (2 if self._continuous_kind == "beta" else 1)
         self.actor = nn.Linear(head_inputs, actor_outputs or usual_outputs)
         self.critic = nn.Linear(head_inputs, critic_outputs) if critic_outputs else None
+        self.repeat = nn.Linear(head_inputs, 2) if settings.action_repeat > 1 else None  # one step, or hold
+        self.chooses_repeats = False  # only in training: see `choose_repeats`
         self.has_state_value = True  # if not, it is always 0, and need not be computed
         learns_std = self._continuous_kind == "gaussian" and actor_outputs is None
         self.log_deviation = nn.Parameter(torch.full((components,), settings.log_std_init)) if learns_std else None
@@ -90,6 +92,11 @@ class Policy(nn.Module):
         for module in self.encoders.children():
             if isinstance(module, VectorEncoder):
                 module.spread_a_single_input()
+
+    def choose_repeats(self) -> None:
+        """From now on, actions have one more component, the last: whether to hold the others (`rollouts.repeats`)."""
+        self.chooses_repeats = True
+        self._discrete_sizes = [*self._discrete_sizes, 2]
 
     def initial_state(self, batch: int) -> Tensor:
         return torch.zeros(batch, self.core.state_size)
@@ -129,11 +136,15 @@ class Policy(nn.Module):
                 head_inputs = core_outputs
             else:
                 head_inputs = torch.cat((core_outputs, features), -1) if self.core.size else features
-            parameters = self.actor(head_inputs)
+            parameters = self.actor_outputs(head_inputs)
             if self.log_deviation is not None:
                 parameters = torch.cat((parameters, self.log_deviation.clamp(-5, 2).expand(*first.shape, -1)), -1)
             values = self.critic(head_inputs) if self.critic else torch.zeros(*first.shape, 1)
         return parameters.cpu(), values.cpu(), state.cpu()
+
+    def actor_outputs(self, head_inputs: Tensor) -> Tensor:
+        outputs: Tensor = self.actor(head_inputs)
+        return torch.cat((outputs, self.repeat(head_inputs)), -1) if self.repeat and self.chooses_repeats else outputs
 
     def distribution(self, parameters: Tensor) -> Distribution:
         if self._continuous_kind is None:
@@ -163,6 +174,11 @@ class Policy(nn.Module):
     def _all_encoders(self) -> list[Encoders | UserEncoder]:
         """The policy's own, and its helpers'."""
         return [module for module in self.modules() if isinstance(module, Encoders | UserEncoder)]
+
+
+def repeat_probability(distribution: Distribution) -> Tensor:
+    """How likely a policy that chooses repeats is to hold its action."""
+    return distribution.parameters[..., -2:].softmax(-1)[..., 1]
 
 
 def _initialize_classic(name: str, weight: Tensor) -> None:

@@ -33,9 +33,9 @@ class RewardGap:
         self._steps = 0.0
         self._rewards = 0.0
 
-    def add(self, rewards: np.ndarray) -> None:
-        kept = math.exp(-rewards.size / GAP_WINDOW)
-        self._steps = self._steps * kept + rewards.size
+    def add(self, rewards: np.ndarray, steps: int) -> None:
+        kept = math.exp(-steps / GAP_WINDOW)
+        self._steps = self._steps * kept + steps
         self._rewards = self._rewards * kept + np.count_nonzero(rewards)
 
     @property

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from a3c.config.schema import Settings
-from a3c.envs.batch import EnvBatch, Episode, Observations
+from a3c.envs.batch import EnvBatch, Episode, Observations, Step
 from a3c.errors import NotFinite
 from a3c.nets.exploration import create_explorer
 from a3c.nets.fused_unroll import fastest_unroll
 from a3c.nets.policy import Policy
 from a3c.nets.running_stats import RunningMeanStd
+from a3c.rollouts.repeats import step_with_repeats
 from a3c.rollouts.rollout import Rollout
 
 REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -89,6 +90,8 @@ class Collector:
         self._envs = envs
         self._policy = policy
         self._settings = settings
+        if settings.action_repeat > 1:
+            policy.choose_repeats()
         self._rng = rng
         self.explorer = create_explorer(settings, policy, rng)
         self._heartbeat = heartbeat
@@ -100,6 +103,7 @@ class Collector:
         # For the caller to take:
         self.episodes: list[Episode] = []
         self.raw_reward = 0.0  # the sum over all steps
+        self.repeated_steps = 0  # of the latest rollout: those that only held an action, beyond its `num_steps`
 
     def add_envs(self, seeds: Sequence[int]) -> None:
         """Between two rollouts, start one more environment for each seed."""
@@ -116,6 +120,7 @@ class Collector:
         done = np.zeros(shape, bool)
         truncated = np.zeros(shape, bool)
         truncation_values = np.zeros(shape)
+        durations = np.ones(shape, int)
         observations = []
         firsts = []
         actions = []
@@ -126,7 +131,7 @@ class Collector:
             for t in range(shape[0]):
                 distribution = network.step(self._observations, self._first)
                 action = self._finite(self.explorer.act(distribution, self._first, t)[0], "action")
-                step = self._envs.step(action)
+                step, durations[t] = self._step(action)
                 if rows := step.final_rows:
                     final_observations = self._tensors(step.final_observations)
                     not_first = torch.zeros(1, len(rows), dtype=torch.bool)
@@ -147,6 +152,7 @@ class Collector:
             next_value = network.next_values(self._observations, self._first)
             parameters, values = network.outputs()
 
+        self.repeated_steps = int(durations.sum()) - durations.size
         self._state = network.state.detach().clone()
         rewards = self._finite(rewards, "reward")
         if not np.isfinite(self._state.numpy()).all():
@@ -161,7 +167,7 @@ class Collector:
             state=first_state,
             first=torch.cat(firsts),
             actions=torch.from_numpy(np.stack(actions)),
-            rewards=self._rewards_for_learning(rewards, done, store),
+            rewards=self._rewards_for_learning(rewards, done, store, durations),
             done=done,
             truncated=truncated,
             truncation_values=truncation_values,
@@ -169,9 +175,18 @@ class Collector:
             distribution=self._policy.distribution(parameters),
             values=values,
             next_observations=next_observations,
+            durations=durations if self._settings.action_repeat > 1 else 1,
         )
 
-    def _rewards_for_learning(self, rewards: np.ndarray, done: np.ndarray, store: StatisticsStore) -> np.ndarray:
+    def _step(self, actions: np.ndarray) -> tuple[Step, np.ndarray | int]:
+        """Also returns for how many steps each action was held."""
+        if self._settings.action_repeat == 1:
+            return self._envs.step(actions), 1
+        return step_with_repeats(self._envs, actions[:, :-1], np.where(actions[:, -1], self._settings.action_repeat, 1))
+
+    def _rewards_for_learning(
+        self, rewards: np.ndarray, done: np.ndarray, store: StatisticsStore, durations: np.ndarray | int = 1
+    ) -> np.ndarray:
         """Transform the rewards and, if asked, scale them so that discounted returns have standard deviation 1."""
         self.raw_reward += float(rewards.sum())
         rewards = REWARD_TRANSFORMS[self._settings.reward_transform](rewards)
@@ -181,8 +196,9 @@ class Collector:
             return rewards
         returns = np.empty_like(rewards)
         running = self._returns
+        discounts = np.broadcast_to(store.gamma**durations, rewards.shape)
         for t in range(len(rewards)):
-            returns[t] = running * store.gamma + rewards[t]
+            returns[t] = running * discounts[t] + rewards[t]
             running = returns[t] * ~done[t]
         store.update_statistics(self._policy.return_moments, torch.from_numpy(returns.ravel()))
         self._returns = running  # only now, so that an overflow is not carried on

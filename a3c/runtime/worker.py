@@ -109,7 +109,8 @@ class Worker:
         try:
             with contextlib.nullcontext() if settings.traits.learns_from_acting else torch.no_grad():
                 rollout = self._collector.collect(self._store)
-            self._reward_gap.add(rollout.rewards)
+            steps += self._collector.repeated_steps
+            self._reward_gap.add(rollout.rewards, steps)
             return rollout
         except Stopped:
             steps = 0  # nothing is learned from a part of a rollout

@@ -127,6 +127,7 @@ def _asked_for(request: Request, start: Checkpoint | None) -> dict[str, Any]:
     inherited = transfer.inherited(start, target)
     if user.get("algo", start.settings.algo) != start.settings.algo:
         del inherited["algo_kwargs"]
+        inherited["action_repeat"] = 1
     return layers.overlay(inherited, user)
 
 
@@ -159,8 +160,10 @@ def _new(request: Request) -> Plan:
         settings = atari_settings.with_gymnasium_observations(settings, user)
 
     plan, probed = _probed(settings, request)
+    if "action_repeat" not in user and not plan.spaces.can_repeat_actions:
+        plan.factory = dataclasses.replace(plan.factory, settings=dataclasses.replace(plan.settings, action_repeat=1))
     if path and start:
-        _start_from(start, path, plan)
+        _start_from(start if plan.settings.action_repeat > 1 else transfer.without_repeats(start), path, plan)
     settings, notes = env_trial.fit_to_environment(plan.factory, probed, user)
     settings = concurrency.with_defaults_for(machine.usable_cores(), settings, user, plan.factory.is_atari)
     plan.factory = dataclasses.replace(plan.factory, settings=settings)

@@ -12,13 +12,13 @@ def test_the_gap_is_that_of_recent_rewards_of_either_sign():
     assert gap.mean == 0
     for steps in (50, 5):
         for _ in range(5 * GAP_WINDOW // 256):
-            gap.add(rng.normal(size=(8, 32)) * (rng.random((8, 32)) < 1 / steps))
+            gap.add(rng.normal(size=(8, 32)) * (rng.random((8, 32)) < 1 / steps), 256)
         assert gap.mean == pytest.approx(steps, rel=0.1)
 
 
 def test_without_rewards_the_gap_is_all_the_steps():
     gap = RewardGap()
-    gap.add(np.zeros((8, 32)))
+    gap.add(np.zeros((8, 32)), 256)
     assert gap.mean == 256
 
 

@@ -2,16 +2,18 @@
 
 fast:
   steps: 10M
-  envs_per_worker: 32
+  envs_per_worker: 16
   num_steps: 8
+  action_repeat: 2
+  repeat_bonus: 0.012
   precision: auto
   optimizer: Soap
   lr: 1e-3
   conv_lr_scale: 10
   momentum: 0.8
-  gamma: 0.95
-  final_gamma: 0.99
-  gamma_steps: 10M
+  gamma: 0.97
+  final_gamma: 0.995
+  gamma_steps: 6M
   adaptive_gamma: true
   tau: 0.85
   entropy_coef: 0.005

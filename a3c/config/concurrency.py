@@ -12,8 +12,8 @@ from a3c.config.schema import Settings
 
 TUNED_FOR = 2  # workers at once
 MAX_FULL_WORKERS = 8  # predicted weights make up for this many full rollouts under way. More workers divide them.
-# An Atari step's time goes to the emulator, so a batch of down to this fraction is nearly as quick as a full one.
-CHEAP_ATARI_FRACTION = 1 / 4
+# An Atari step's time goes to the emulator, so a batch of down to this many games is nearly as quick as a full one.
+CHEAP_ATARI_ENVS = 8
 MIN_ENVS_PER_WORKER = 2
 
 
@@ -37,7 +37,7 @@ def with_defaults_for(cores: int, settings: Settings, given: Mapping[str, Any], 
     changes: dict[str, Any] = {"predict_weights": True}
     fraction = MAX_FULL_WORKERS / workers
     if is_atari:  # as few games at once as the workers of the tuning had, as far as that is cheap
-        fraction = min(fraction, max(TUNED_FOR / workers, CHEAP_ATARI_FRACTION))
+        fraction = min(fraction, max(TUNED_FOR / workers, CHEAP_ATARI_ENVS / settings.envs_per_worker))
     envs = max(MIN_ENVS_PER_WORKER, round(settings.envs_per_worker * fraction))
     if envs < settings.envs_per_worker and "envs_per_worker" not in given:
         changes["envs_per_worker"] = envs

@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from a3c.config import values
-from a3c.config.algorithms import DISCOUNT
-from a3c.config.algorithms import REPEATS
+from a3c.config.algorithms import DISCOUNT, REPEATS
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.registry import (

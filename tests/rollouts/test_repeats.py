@@ -1,0 +1,94 @@
+"""Held actions, against the same steps taken one at a time."""
+
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+import a3c
+from a3c.algos.returns import advantages_of
+from a3c.envs.batch import EnvBatch
+from a3c.errors import UsageError
+from a3c.rollouts.collector import Collector
+from a3c.rollouts.repeats import step_with_repeats
+from a3c.runs import checkpoint
+from tests.helpers import built, events, train, train_briefly
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "Breakout-v5"])
+def test_a_held_action_is_its_single_steps(env):
+    _, factory, spaces, _ = built(env, max_episode_length=17 if env == "CartPole-v1" else 70)
+    together = EnvBatch(factory, spaces, range(3))
+    alone = [EnvBatch(factory, spaces, [seed]) for seed in range(3)]
+    rng, cut_short, finals = np.random.default_rng(0), 0, 0
+    for _ in range(150):
+        actions, repeats = rng.integers(2, size=(3, 1)), rng.integers(1, 4, size=3)
+        step, durations = step_with_repeats(together, actions, repeats)
+        scores = []
+        for row, one in enumerate(alone):
+            singles = [one.step(actions[[row]])]
+            while len(singles) < repeats[row] and not singles[-1].done[0]:
+                singles.append(one.step(actions[[row]]))
+            last = singles[-1]
+            assert durations[row] == len(singles)
+            assert step.rewards[row] == sum(each.rewards[0] for each in singles)
+            assert (step.done[row], step.truncated[row]) == (last.done[0], last.truncated[0])
+            assert np.array_equal(step.observations[0][row], last.observations[0][0])
+            assert (row in step.final_rows) == bool(last.final_rows)
+            if last.final_rows:
+                final = step.final_observations[0][step.final_rows.index(row)]
+                assert np.array_equal(final, last.final_observations[0][0])
+                finals += 1
+            scores += [(episode.score, episode.length) for episode in last.episodes]
+            cut_short += len(singles) < repeats[row]
+        assert sorted(scores) == sorted((episode.score, episode.length) for episode in step.episodes)
+    assert cut_short and finals
+
+
+def test_a_held_action_is_discounted_for_all_its_steps():
+    settings, factory, spaces, policy = built("Endless-v0", action_repeat=3, normalize_rewards=False, num_steps=6)
+    collector = Collector(EnvBatch(factory, spaces, range(4)), policy, settings, np.random.default_rng(0), lambda: None)
+    rollout = collector.collect(None)
+    durations = np.where(rollout.actions[..., 1], 3, 1)
+    assert set(durations.flat) == {1, 3}
+    assert collector.repeated_steps == durations.sum() - 24
+    starts = durations.cumsum(0) - durations
+    expected = (0.9**starts * durations).sum(0) + 0.9 ** durations.sum(0) * rollout.next_value
+    returns = advantages_of(rollout, 0.9, 1)[0] + rollout.values[0].detach()
+    assert returns.numpy() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(("bonus", "score"), [(0, 1), (5, 0.5)])
+def test_an_action_is_held_unless_that_costs_more_than_the_bonus(bonus, score):
+    """To hold Detour's first action loses half of the games."""
+    train("Detour-v0", run="held", action_repeat=2, repeat_bonus=bonus, steps="20k", num_steps=4, lr=1e-2)
+    returns = [episode["return"] for episode in events("held", "episode")]
+    assert np.mean(returns[-1000:]) == pytest.approx(score, abs=0.1)
+
+
+def test_the_budget_counts_the_held_steps():
+    train("CartPole-v1", run="held", action_repeat=4, steps=3000, envs_per_worker=1, num_steps=4)
+    assert 2800 < sum(each["length"] for each in events("held", "episode")) <= events("held", "end")[0]["steps"] < 3016
+
+
+def test_a_saved_model_acts_for_one_step_and_serves_other_algorithms():
+    train_briefly(run="held", action_repeat=2)
+    weights = checkpoint.load(Path("modeldata/held/last.pt")).weights
+    env = gymnasium.make("CartPole-v1")
+    assert env.action_space.contains(a3c.load("modeldata/held/last.pt").act(env.reset(seed=0)[0]))
+    for run, given in {"same": {}, "ppo": {"algo": "ppo"}, "single": {"action_repeat": 1}}.items():
+        train_briefly(run=run, load="held", lr=1e-12, **given)
+        loaded = checkpoint.load(Path("modeldata", run, "last.pt")).weights
+        assert ("repeat.weight" in loaded) == (run == "same")
+        assert torch.allclose(loaded["actor.weight"], weights["actor.weight"], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("env", "given", "message"),
+    [("Pendulum-v1", {}, "discrete actions"), ("CartPole-v1", {"algo": "a2c"}, "only for a3c")],
+)
+def test_what_cannot_hold_actions_is_refused(env, given, message):
+    with pytest.raises(UsageError, match=message):
+        train_briefly(env, action_repeat=2, **given)

@@ -180,6 +180,8 @@ def _refuse_unread(user: Mapping[str, Any], below: Mapping[str, Any], algo: str)
             continue
         if unread_by_optimizer.get(name) and value != DEFINITIONS[name].default:
             raise UsageError(f"{name} has no meaning for the optimizer {optimizer}.")
+        if name == "repeat_bonus" and value and applies(name, algo) and {**below, **user}.get("action_repeat", 1) == 1:
+            raise UsageError("repeat_bonus has no meaning without an action_repeat of 2 or more.")
         if (name, algo) == ("log_std_init", "sac") and not user.get("use_sde"):
             raise UsageError("log_std_init has no meaning for sac without use_sde.")
         if not applies(name, algo):

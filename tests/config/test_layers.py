@@ -70,7 +70,7 @@ def test_a_setting_that_the_optimizer_would_ignore_is_refused(optimizer, name):
 
 def test_the_record_of_an_older_run_repeats_it_without_later_additions():
     record = resolved("env: Pong-v5\nabout: {format: 1, commands: [python -m a3c.main --env Pong-v5]}")
-    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, False]
+    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, False, 1, 0]
     assert resolved("env: Pong-v5").global_pool
 
 
@@ -93,7 +93,7 @@ def test_a_discount_replaces_the_schedule_below_it():
     assert gamma_at(resolved(rising + "\ngamma_steps: 1M", final_gamma=0.95), 1, 0) == pytest.approx(0.95)
 
 
-@pytest.mark.parametrize(("given", "gamma"), [({}, 0.98), ({"gamma": 0.9}, 0.9), ({"final_gamma": 0.999}, 0.95)])
+@pytest.mark.parametrize(("given", "gamma"), [({}, 0.98), ({"gamma": 0.9}, 0.9), ({"final_gamma": 0.999}, 0.97)])
 def test_the_discount_follows_the_rewards_unless_one_is_given(given, gamma):
     assert gamma_at(settings_for("Pong-v5", **given), 0, 0, reward_gap=50) == pytest.approx(gamma)
 

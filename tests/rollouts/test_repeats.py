@@ -87,8 +87,21 @@ def test_a_saved_model_acts_for_one_step_and_serves_other_algorithms():
 
 @pytest.mark.parametrize(
     ("env", "given", "message"),
-    [("Pendulum-v1", {}, "discrete actions"), ("CartPole-v1", {"algo": "a2c"}, "only for a3c")],
+    [
+        ("Pendulum-v1", {"action_repeat": 2}, "discrete actions"),
+        ("CartPole-v1", {"action_repeat": 2, "algo": "a2c"}, "only for a3c"),
+        ("CartPole-v1", {"repeat_bonus": 0.1}, "without an action_repeat"),
+    ],
 )
 def test_what_cannot_hold_actions_is_refused(env, given, message):
     with pytest.raises(UsageError, match=message):
-        train_briefly(env, action_repeat=2, **given)
+        train_briefly(env, **given)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [({}, 2), ({"algo": "a2c"}, 1), ({"algo": "a3c.algos.a3c:A3C"}, 1), ({"env_kwargs": {"continuous": True}}, 1)],
+)
+def test_atari_holds_actions_by_default_only_where_that_fits(given, expected):
+    result = train_briefly("Breakout-v5", max_episode_length=10, **given)
+    assert checkpoint.load(result.last).settings.action_repeat == expected

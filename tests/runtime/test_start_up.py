@@ -17,7 +17,7 @@ from tests.helpers import built, environment
 
 
 def test_a_worker_learns_before_all_its_emulators_are_loaded():
-    settings, factory, spaces, policy = built("Breakout-v5", workers=1, envs_per_worker=5)
+    settings, factory, spaces, policy = built("Breakout-v5", workers=1, envs_per_worker=5, action_repeat=1)
     cells = SharedCounters.cells(1, 0, 0)
     job = Job(settings, spaces, SharedModel.of(policy, settings), cells, Path(), "", 0, 1)
     worker, loaded = Worker(job, factory, 0, 0, lambda message: None), []

@@ -73,10 +73,12 @@ def main() -> None:
     timed(worker._store, "apply_gradient", "Network, backward")
     timed(worker._store._groups[""].optimizer, "step", "Optimizer")
     timed(worker, "train_once", "Batching, sampling, returns and statistics")
+    counters = SharedCounters(job.counter_cells)
+    steps_before = counters.steps
     for _ in range(ROLLOUTS):
         worker.train_once()
 
-    steps, total = ROLLOUTS * settings.num_steps * settings.envs_per_worker, sum(spent.values())
+    steps, total = counters.steps - steps_before, sum(spent.values())
     print(f"{settings.env} on one of {hardware()}\n\n| Part | Microseconds a step | Share |\n|---|---|---|")
     for label, seconds in [*sorted(spent.items(), key=lambda item: -item[1]), ("All", total)]:
         print(f"| {label} | {1e6 * seconds / steps:.0f} | {seconds / total:.0%} |")

@@ -56,13 +56,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     _, flags = parser.parse_known_args()
     with Trainer(command_line("main", *flags, "--eval-freq", "1e12")) as trainer:
-        speed = trainer.until(lambda event: event["steps"] >= SETTLED_STEPS)["steps_per_second"]
+        progress = trainer.until(lambda event: event["steps"] >= SETTLED_STEPS)
         saved = checkpoint.load(trainer.folder / "last.pt")
     with multiprocessing.get_context("spawn").Pool(usable_cores()) as pool:
         bandwidth = sum(pool.map(_bandwidth, range(usable_cores()), chunksize=1))
 
     settings, parts = saved.settings, shared_bytes_per_update(saved)
-    updates = speed / min(settings.workers or 1, usable_cores()) / (settings.num_steps * settings.envs_per_worker)
+    duration = 1 + (settings.action_repeat - 1) * progress.get("repeat_probability", 0)  # of an action, in steps
+    rollout = duration * settings.num_steps * settings.envs_per_worker
+    updates = progress["steps_per_second"] / min(settings.workers or 1, usable_cores()) / rollout
     traffic = updates * sum(parts.values())
     print(f"\n{settings.env} on {hardware()}\n\n| Shared memory | MB an update |\n|---|---|")
     for name, size in [*parts.items(), ("All", sum(parts.values()))]:

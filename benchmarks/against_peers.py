@@ -33,7 +33,7 @@ def budget_seconds(game: str) -> int:
 
 def ours(game: str, seconds: int, seed: int, given: argparse.Namespace) -> Record:
     with tempfile.TemporaryDirectory() as out:
-        words = ["--env", f"{game}-v5", "--time", seconds, "--steps", "1e9", "--seed", seed]
+        words = ["--env", f"{game}-v5", "--time", seconds, "--seed", seed]
         trained = run("main", *words, "--log-dir", out, "--model-dir", out)
         played = run("play", trained["last"], "--episodes", given.episodes, "--seed", SCORING_SEED + seed)
     return {"steps": trained["steps"], "returns": played["returns"]}

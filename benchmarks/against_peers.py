@@ -1,6 +1,6 @@
 """Scores after one budget on all cores: this trainer, Stable-Baselines3's PPO and Sample Factory's APPO.
 
-python -m benchmarks.against_peers --appo-python appo/bin/python
+python -m benchmarks.against_peers --appo-python ../appo/bin/python
 
 The trainers run one after another, by the clock, so the cores must be idle. docs/performance.md says how to install
 Sample Factory. Stop at any time, and give the same command to continue.

@@ -2,7 +2,7 @@
 
 One Atari step changes little, so its advantage is lost in noise and random actions cancel out. A held action has a
 clearer effect, and spares the network a step. The policy still takes single steps where it needs the precision.
-Evaluations choose anew at every step, which can do all that a held action does.
+Evaluations choose anew at every step, also at those that training mostly skips.
 """
 
 from __future__ import annotations

@@ -22,8 +22,9 @@ from tests.helpers import ROOT, command, summary, train_briefly
         lambda: train_briefly("CartPole-v1", algo="dqn").best,
         lambda: train_briefly("Pendulum-v1", algo="sac").best,
         lambda: train_briefly("pettingzoo:tictactoe", memory="lstm", policies="each").best,
+        lambda: train_briefly("CartPole-v1", memory="lstm", action_repeat=3).best,
     ],
-    ids=["own-encoder", "box-gru", "nested-none", "dqn", "sac", "team"],
+    ids=["own-encoder", "box-gru", "nested-none", "dqn", "sac", "team", "held"],
 )
 @pytest.mark.slow
 def test_onnx_matches_torch_over_100_steps_across_an_ending(make, monkeypatch):

@@ -65,6 +65,7 @@ class Policy(nn.Module):
         self.critic = nn.Linear(head_inputs, critic_outputs) if critic_outputs else None
         self.repeat = nn.Linear(head_inputs, 2) if settings.action_repeat > 1 else None  # one step, or hold
         self.chooses_repeats = False  # only in training: see `choose_repeats`
+        self.skipped_steps = settings.action_repeat - 1 if self.core.size else 0  # see `_remember_as_in_training`
         self.has_state_value = True  # if not, it is always 0, and need not be computed
         learns_std = self._continuous_kind == "gaussian" and actor_outputs is None
         self.log_deviation = nn.Parameter(torch.full((components,), settings.log_std_init)) if learns_std else None
@@ -96,10 +97,11 @@ class Policy(nn.Module):
     def choose_repeats(self) -> None:
         """From now on, actions have one more component, the last: whether to hold the others (`rollouts.repeats`)."""
         self.chooses_repeats = True
+        self.skipped_steps = 0  # the collector skips them
         self._discrete_sizes = [*self._discrete_sizes, 2]
 
     def initial_state(self, batch: int) -> Tensor:
-        return torch.zeros(batch, self.core.state_size)
+        return torch.zeros(batch, self.core.state_size + bool(self.skipped_steps))
 
     def forward(
         self, observations: Sequence[Tensor], state: Tensor, first: Tensor
@@ -131,16 +133,38 @@ class Policy(nn.Module):
         with precision.full():
             if self._memory_inputs:
                 core_inputs = cast(Encoders, self.encoders).entries(observations, self._memory_inputs)
-            core_outputs, state = self.core(core_inputs, state, first)
-            if self.encoders.is_classic:
-                head_inputs = core_outputs
-            else:
-                head_inputs = torch.cat((core_outputs, features), -1) if self.core.size else features
+            remember = self._remember_as_in_training if self.skipped_steps else self._remember
+            head_inputs, state = remember(core_inputs, features, state, first)
             parameters = self.actor_outputs(head_inputs)
             if self.log_deviation is not None:
                 parameters = torch.cat((parameters, self.log_deviation.clamp(-5, 2).expand(*first.shape, -1)), -1)
             values = self.critic(head_inputs) if self.critic else torch.zeros(*first.shape, 1)
         return parameters.cpu(), values.cpu(), state.cpu()
+
+    def _remember(self, inputs: Tensor, features: Tensor, state: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+        """Run the core on its `inputs`. Returns what the heads read [T, B, ...], and the next state."""
+        outputs, state = self.core(inputs, state, first)
+        if self.encoders.is_classic:
+            return outputs, state
+        return torch.cat((outputs, features), -1) if self.core.size else features, state
+
+    def _remember_as_in_training(
+        self, inputs: Tensor, features: Tensor, state: Tensor, first: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Like `_remember`, but the steps through which training would hold an action leave the memory as it was.
+
+        The core would otherwise run faster than it has ever done. The state's last entry counts those steps down.
+        """
+        memory, to_skip = state[:, :-1], state[:, -1:]
+        steps = []
+        for t, starts in enumerate(first.split(1)):
+            head_inputs, next_memory = self._remember(inputs[t : t + 1], features[t : t + 1], memory, starts)
+            holds = cast(nn.Linear, self.repeat)(head_inputs[0]).argmax(-1, keepdim=True)
+            is_skipped = (to_skip > 0) & ~starts.T
+            memory = torch.where(is_skipped, memory, next_memory)
+            to_skip = torch.where(is_skipped, to_skip - 1, holds * self.skipped_steps)
+            steps.append(head_inputs)
+        return torch.cat(steps), torch.cat((memory, to_skip), 1)
 
     def actor_outputs(self, head_inputs: Tensor) -> Tensor:
         outputs: Tensor = self.actor(head_inputs)

@@ -2,7 +2,7 @@
 
 One Atari step changes little, so its advantage is lost in noise and random actions cancel out. A held action has a
 clearer effect, and spares the network a step. The policy still takes single steps where it needs the precision.
-Evaluations choose anew at every step, also at those that training mostly skips.
+Evaluations choose anew at every step, but their memory skips the same steps (`Policy._remember_as_in_training`).
 """
 
 from __future__ import annotations

@@ -1,5 +1,6 @@
 """Held actions, against the same steps taken one at a time."""
 
+import copy
 from pathlib import Path
 
 import gymnasium
@@ -58,6 +59,31 @@ def test_a_held_action_is_discounted_for_all_its_steps():
     expected = (0.9**starts * durations).sum(0) + 0.9 ** durations.sum(0) * rollout.next_value
     returns = advantages_of(rollout, 0.9, 1)[0] + rollout.values[0].detach()
     assert returns.numpy() == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("repeat", [2, 3])
+def test_in_play_the_memory_takes_in_the_steps_that_it_would_in_training(repeat):
+    torch.manual_seed(0)
+    playing = built("CartPole-v1", action_repeat=repeat, memory="lstm")[-1]
+    torch.nn.init.normal_(playing.repeat.weight)
+    playing.repeat.weight.data[1] -= playing.repeat.weight.data[1].mean()
+    playing.repeat.weight.data[0] = 0
+    training = copy.deepcopy(playing)
+    training.choose_repeats()
+    observations, first = torch.randn(60, 3, 4) * 3, torch.rand(60, 3) < 0.1
+    logits, _, final_state = playing.heads([observations], playing.initial_state(3), first)
+
+    decisions = 0
+    for row in range(3):
+        memory, next_decision = training.initial_state(1), 0
+        for t in range(60):
+            expected, _, after = training.heads([observations[t, row][None, None]], memory, first[t, row][None, None])
+            assert torch.allclose(logits[t, row], expected[0, 0, :2], atol=1e-6)
+            if t == next_decision or first[t, row]:
+                memory, next_decision = after, t + (repeat if expected[0, 0, 3] > expected[0, 0, 2] else 1)
+                decisions += 1
+        assert torch.allclose(final_state[row, :-1], memory[0], atol=1e-6)
+    assert 180 / repeat + 20 < decisions < 160  # some actions were held, and some were not
 
 
 @pytest.mark.parametrize(("bonus", "score"), [(0, 1), (5, 0.5)])

@@ -65,7 +65,7 @@ def main() -> None:
     for env in worker.envs.envs:
         timed(env.unwrapped, "advance", "Emulator")
         timed(env, "reset", "Emulator")
-        for method in ("hold", "observe", "observe_all"):
+        for method in ("hold", "hold_all", "observe", "observe_all"):
             if hasattr(env.unwrapped._frames, method):
                 timed(env.unwrapped._frames, method, "Screen to observation")
     for method in ("__init__", "step", "next_values", "outputs"):

@@ -210,10 +210,13 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
             reward += self._frames.begin_life_if_lost(self.advance)
         return self.step_result(self._frames.observe(first=False), reward)
 
-    def advance(self, action: Any) -> int:
-        """The first half of a step: run the emulator, and return the reward."""
+    def advance(self, action: Any, frames: int | None = None) -> int:
+        """The first half of a step, or only some `frames` of it: run the emulator, and return the reward."""
         code, strength = self._joystick(action) if self._is_continuous else (self._actions[action], 1.0)
-        reward: int = self.ale.act(code, strength) if self._emulator_skips else self._frame_by_frame(code, strength)
+        if frames is not None:
+            reward: int = sum([self.ale.act(code, strength) for _ in range(frames)])
+        else:
+            reward = self.ale.act(code, strength) if self._emulator_skips else self._frame_by_frame(code, strength)
         self.total_reward += reward
         return reward
 
@@ -255,6 +258,12 @@ def step_together(envs: Sequence[Any], actions: Sequence[Any], heartbeat: Callab
             results.append(env.step(action))
             heartbeat()
         return results
-    rewards = [env.advance(action) for env, action in zip(envs, actions, strict=True)]
-    observations = envs[0]._frames.observe_all([env._frames for env in envs])
+    first, frames = envs[0], [env._frames for env in envs]
+    if first._held_screens and isinstance(first._frameskip, int) and not first.render_mode:
+        rewards = [env.advance(action, first._frameskip - 1) for env, action in zip(envs, actions, strict=True)]
+        frames[0].hold_all(frames)
+        rewards = [so_far + env.advance(action, 1) for so_far, env, action in zip(rewards, envs, actions, strict=True)]
+    else:
+        rewards = [env.advance(action) for env, action in zip(envs, actions, strict=True)]
+    observations = frames[0].observe_all(frames)
     return [env.step_result(*result) for env, *result in zip(envs, observations, rewards, strict=True)]

@@ -85,7 +85,20 @@ class FastFrames:
 
     def hold(self) -> None:
         """Remember the screen, so that the next observation is the brighter of it and the one after."""
-        self._held = self._greys.look_up(self._ale.getScreen()[self._rows], [self._ale])
+        self.hold_all([self])
+
+    def hold_all(self, games: Sequence[FastFrames]) -> None:
+        for game, grey in zip(games, self._screens(games)[1], strict=True):
+            game._held = grey
+
+    def _screens(self, games: Sequence[FastFrames]) -> tuple[np.ndarray, np.ndarray]:
+        """The cropped screens [games, rows, 160] as the emulator's colours, and in grey."""
+        emulators = [game._ale for game in games]
+        screens = np.empty((len(games), *self._screen_shape), np.uint8)
+        for ale, screen in zip(emulators, screens, strict=True):
+            ale.getScreen(screen)
+        colours = screens[:, self._rows]
+        return colours, self._greys.look_up(colours.reshape(len(games), -1), emulators).reshape(colours.shape)
 
     def observe(self, first: bool) -> np.ndarray:
         return np.asarray(self.observe_all([self], first)[0])
@@ -94,12 +107,7 @@ class FastFrames:
         """The observations of several games that are like this one. They are processed as one tall picture."""
         height, width, channels = self.space.shape
         count = len(games)
-        emulators = [game._ale for game in games]
-        screens = np.empty((count, *self._screen_shape), np.uint8)
-        for ale, screen in zip(emulators, screens, strict=True):
-            ale.getScreen(screen)
-        colours = screens[:, self._rows]
-        greys = self._greys.look_up(colours.reshape(count, -1), emulators).reshape(colours.shape)
+        colours, greys = self._screens(games)
         for game, grey in zip(games, greys, strict=True):
             if game._held is not None:
                 np.maximum(grey, game._held, out=grey)
@@ -116,7 +124,7 @@ class FastFrames:
             game._earlier = [plane[index * height : (index + 1) * height] for plane in planes[:-1]]
         if self._hues:  # of every other row, the first of each two bytes: a cast is quicker than a strided copy
             sampled = colours[:, ::2].view("<u2").astype(np.uint8)
-            planes.append(self._hues.look_up(sampled.reshape(-1, width), emulators))
+            planes.append(self._hues.look_up(sampled.reshape(-1, width), [game._ale for game in games]))
         return cv2.merge(planes).reshape(count, height, width, channels)
 
 

@@ -147,10 +147,19 @@ def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
     assert steps[-1].episodes[0][:3] == (sum(step.rewards[0] for step in steps), len(steps), False)
 
 
-@pytest.mark.parametrize(("game", "stack"), [("MsPacman-v5", 2), ("SpaceInvaders-v5", 4), ("Qbert-v5", 1)])
+@pytest.mark.parametrize(
+    ("game", "given"),
+    [
+        ("MsPacman-v5", {"max_pool": False}),
+        ("SpaceInvaders-v5", {"frame_stack": 4}),
+        ("Qbert-v5", {"frame_stack": 1}),
+        ("Pong-v0", {}),
+        ("Pong-v5", {"env_kwargs": {"frameskip": 1}}),
+    ],
+)
 @pytest.mark.slow
-def test_games_stepped_together_match_games_stepped_alone(game, stack):
-    together, alone = ([make(game, seed, frame_stack=stack) for seed in (1, 2, 3)] for _ in range(2))
+def test_games_stepped_together_match_games_stepped_alone(game, given):
+    together, alone = ([make(game, seed, **given) for seed in (1, 2, 3)] for _ in range(2))
     for env in together + alone:
         env.reset()
     for actions in np.random.default_rng(0).integers(6, size=(200, 3)):

@@ -150,6 +150,7 @@ def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
 @pytest.mark.parametrize(
     ("game", "given"),
     [
+        ("MsPacman-v5", {"frame_stack": 2}),
         ("MsPacman-v5", {"max_pool": False}),
         ("SpaceInvaders-v5", {"frame_stack": 4}),
         ("Qbert-v5", {"frame_stack": 1}),

@@ -106,8 +106,8 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         env: An Atari game, with any `obs_type`. The frames are read from its emulator.
         preset: As `--preset`.
         classic_frames: For the `classic` preset: "rgb2gray", "mean" or "area" (docs/older_models.md).
-        **settings: Any of `crop`, `frame_stack`, `color`, `max_pool` and `count_lives`. One that is left out is as a
-            new run on this game has it.
+        **settings: Any of `crop`, `frame_stack`, `color`, `max_pool`, `egocentric`, `player_sprite` and
+            `count_lives`. One that is left out is as a new run on this game has it.
     """
 
     def __init__(
@@ -124,7 +124,7 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
                 raise UsageError(f"AtariFrames has no argument {name}.{suggestion(name, atari.FRAME_SETTINGS)}")
         given = parse_settings({"env": game.name, "preset": preset, **settings}, "AtariFrames")
         given["env_kwargs"] = {a3g.ARGUMENT: classic_frames} if classic_frames else {}
-        resolved = layers.resolve(given, ids.identify)
+        resolved = atari.with_player_sprite(layers.resolve(given, ids.identify), given)
 
         self._ale = inner.ale
         self._frames = atari.make_frames(self._ale, inner._action_set, game, resolved)

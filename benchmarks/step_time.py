@@ -13,7 +13,7 @@ import torch
 
 from a3c.config import layers, values
 from a3c.config.zoo_keys import parse_layer
-from a3c.envs import ids
+from a3c.envs import atari, ids
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.nets.fused_unroll import FusedUnroll
@@ -52,7 +52,7 @@ def main() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     keep_freed_memory()
-    settings = layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify)
+    settings = atari.with_player_sprite(layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify), {})
     factory = EnvFactory.of(settings)
     spaces = probe(factory).spaces
     policy = Policy(settings, spaces)

@@ -27,6 +27,7 @@ fast:
   frame_stack: 2
   color: true
   max_pool: true
+  egocentric: true
   count_lives: true
   reward_transform: sqrt
   normalize_observations: true

@@ -27,6 +27,7 @@ atari:
   updates_per_step: 0.03125
   buffer_size: 300k
   color: false  # it would double the buffer
+  egocentric: false  # frames that are shifted apart cannot be stored once for several observations
   learning_starts: 20k
   optimizer: LrSchedAdam
   lr: 3e-4

@@ -28,7 +28,11 @@ from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
 # A run's settings.yml that is older than these settings lacks them. It repeats its run with their built-in defaults.
-LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "action_repeat", "repeat_bonus")
+LATER_SETTINGS = (
+    "momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "action_repeat", "repeat_bonus", "egocentric",
+)  # fmt: skip
+OF_ONE_GAME = ("crop", "player_sprite")  # a run's settings.yml passes these on only to its own game
+ATARI_ONLY = (*OF_ONE_GAME, "color", "max_pool", "egocentric", "count_lives")
 
 
 class Identity(NamedTuple):
@@ -77,14 +81,25 @@ def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     return {**lower, **budget, **discount, **upper, **arguments}
 
 
+def _of_a_run(content: dict[str, Any], flags: Mapping[str, Any], identify: Identify) -> dict[str, Any]:
+    """What a run's own settings.yml asks of a new run."""
+    if content.keys().isdisjoint(LATER_SETTINGS):
+        content = content | {name: DEFINITIONS[name].default for name in LATER_SETTINGS}
+    if "env" in flags and "env" in content and any(map(content.get, (*OF_ONE_GAME, "egocentric"))):
+        packages = flags.get("gym_packages", [])
+        if identify(flags["env"], packages).game != identify(str(content["env"]), packages).game:
+            return {name: value for name, value in content.items() if name not in OF_ONE_GAME}
+    return content
+
+
 def user_layer(path: str | None, flags: Mapping[str, Any], env: str | None, identify: Identify) -> dict[str, Any]:
     """What the user asked for: their file under their flags. `env` serves if neither names one."""
     content = read_mapping(path) if path else {}
     about = content.pop("about", None)
     if isinstance(about, dict) and about.get("format", SETTINGS_VERSION) != SETTINGS_VERSION:
         raise UsageError(f"{path} has the newer format {about['format']}: upgrade a3c.")
-    if isinstance(about, dict) and "commands" in about and content.keys().isdisjoint(LATER_SETTINGS):
-        content |= {name: DEFINITIONS[name].default for name in LATER_SETTINGS}
+    if isinstance(about, dict) and "commands" in about:
+        content = _of_a_run(content, flags, identify)
     if not _is_keyed(content):
         return overlay(parse_layer(content, str(path)), flags)
     common = {key: value for key, value in content.items() if not _is_keyed({key: value})}
@@ -192,8 +207,8 @@ def _refuse_unread(user: Mapping[str, Any], below: Mapping[str, Any], algo: str)
 def checked(settings: Settings, identity: Identity) -> Settings:
     """Refuse settings that are each valid, but not together."""
     preset = PRESETS[settings.preset]
-    if not identity.game and (settings.crop or settings.color or settings.max_pool or settings.count_lives):
-        raise UsageError(f"crop, color, max_pool and count_lives are for Atari games, and {identity.env} is not one.")
+    if not identity.game and (given := [name for name in ATARI_ONLY if getattr(settings, name)]):
+        raise UsageError(f"These settings are for Atari games, and {identity.env} is not one: {', '.join(given)}.")
     if settings.algo_kwargs and not settings.base_algo:
         raise UsageError(f"algo_kwargs are for an algorithm of your own. {settings.algo} takes ordinary settings.")
     if settings.encoder_kwargs and not settings.encoder:

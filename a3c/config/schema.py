@@ -198,6 +198,8 @@ class Settings:
     crop: dict[str, int] | None = setting(None, values.crop, "", "", ENVIRONMENT, _SHAPE)
     max_pool: bool = setting(False, switch, "", "merge each Atari step's last two frames", ENVIRONMENT, _SHAPE)
     color: bool = setting(False, switch, "", "show the network the hues of Atari frames too", ENVIRONMENT, _SHAPE)
+    egocentric: bool = setting(False, switch, "", "keep the player in the middle of Atari frames", ENVIRONMENT, _SHAPE)
+    player_sprite: dict[str, int] | None = setting(None, values.sprite, "", "", ENVIRONMENT, _SHAPE)
     frame_stack: int = setting(1, count(1, 64), "N", "observations that the network sees at once", ENVIRONMENT, _SHAPE)
     reward_transform: str = setting("none", choice("none", "clip", "sqrt"), "NAME",
                                     "none, clip (to -1..1) or sqrt; reported scores stay raw", ENVIRONMENT)

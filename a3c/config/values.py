@@ -284,20 +284,34 @@ def convolution(value: Any) -> list[int]:
     return [count(1, high)(number) for high, number in zip((1024, 32, 16), value, strict=True)]
 
 
-def crop(value: Any) -> dict[str, int]:
-    """One row of a crop table: screen rows `crop1` up to `crop2 + 160` are kept, as far as there are any."""
-    limits = {"crop1": (0, 160), "crop2": (-128, 250), "dimension2": (16, 250)}
+def _whole_numbers(value: Any, limits: Mapping[str, tuple[int, int]]) -> dict[str, int]:
+    """A mapping with just the keys of `limits`, in their order."""
     row = {key.strip().lower(): number for key, number in keywords(value).items()}
     if set(row) != set(limits):
-        raise ValueError("must have exactly the keys crop1, crop2 and dimension2")
+        *others, last = limits
+        raise ValueError(f"must have exactly the keys {', '.join(others)} and {last}")
     for key, (low, high) in limits.items():
         try:
             row[key] = count(low, high)(row[key])
         except ValueError as error:
             raise ValueError(f"has a {key} that {error}") from None
+    return {key: row[key] for key in limits}
+
+
+def sprite(value: Any) -> dict[str, int]:
+    """A colour of the Atari's palette, and the screen rows from `top` up to `bottom` in which to look for it."""
+    found = _whole_numbers(value, {"color": (0, 255), "top": (0, 208), "bottom": (1, 250)})
+    if found["top"] >= found["bottom"]:
+        raise ValueError("must have a top that is less than its bottom")
+    return found
+
+
+def crop(value: Any) -> dict[str, int]:
+    """One row of a crop table: screen rows `crop1` up to `crop2 + 160` are kept, as far as there are any."""
+    row = _whole_numbers(value, {"crop1": (0, 160), "crop2": (-128, 250), "dimension2": (16, 250)})
     if row["crop2"] + 160 - row["crop1"] < 32:
         raise ValueError("must keep at least 32 rows, from crop1 up to crop2 + 160")
-    return {key: row[key] for key in limits}
+    return row
 
 
 def pairs(words: list[str]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium
@@ -20,10 +22,11 @@ from a3c.envs.a3g import A3GFrames
 from a3c.envs.atari_settings import wrappers_frame_skip
 from a3c.envs.frames import PIPELINES, ClassicFrames, FastFrames, RawFrames
 from a3c.envs.ids import AtariId
+from a3c.envs.sprite import Sprite, find_player
 from a3c.errors import UsageError, suggestion
 
 FRAMES_PER_SECOND = 60
-FRAME_SETTINGS = ("preset", "crop", "frame_stack", "color", "max_pool", "count_lives")
+FRAME_SETTINGS = ("preset", "crop", "frame_stack", "color", "max_pool", "egocentric", "player_sprite", "count_lives")
 Frames = FastFrames | ClassicFrames | RawFrames
 StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
@@ -124,6 +127,8 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         self._frameskip = self._options["frameskip"]  # Gymnasium's AtariPreprocessing looks for this name
         self._wrappers_skip = wrappers_frame_skip(settings)
         self._count_lives = settings.count_lives
+        view = ", centred on the player" if settings.player_sprite else ", no player found to centre on"
+        self._view = view if settings.egocentric else ""
         self._held_screens = held_screens(game, settings)
         # The emulator's own skip is quickest, but shows only the last frame and cannot vary.
         self._emulator_skips = isinstance(self._frameskip, int) and not self._held_screens and not render_mode
@@ -161,7 +166,8 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         if self._wrappers_skip > 1:
             advice = f" (times {self._wrappers_skip} in the wrapper)"
         frames = f", {a3g.ARGUMENT} {self._options[a3g.ARGUMENT]}" if a3g.ARGUMENT in self._options else ""
-        return f"frame skip {skip}{advice}, sticky actions {self._options['repeat_action_probability']:g}{frames}"
+        sticky = self._options["repeat_action_probability"]
+        return f"frame skip {skip}{advice}, sticky actions {sticky:g}{frames}{self._view}"
 
     def _load(self, seed: int | None) -> None:
         """Seed the emulator, which reads its seed only when it loads a ROM."""
@@ -240,6 +246,23 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
 
     def render(self) -> Any:
         return self.ale.getScreenRGB()
+
+
+def with_player_sprite(settings: Settings, given: Mapping[str, Any]) -> Settings:
+    """An `egocentric` run's settings with the sprite to follow, unless it is `given`. It is stored with the run."""
+    game = _game_with_frames(settings)
+    if game is None or not settings.egocentric or "player_sprite" in given:
+        return settings
+    options = _options(game, settings)
+    sprite = _player_of(game, *((name, options[name]) for name in ("mode", "difficulty") if name in options))
+    return dataclasses.replace(settings, player_sprite=sprite._asdict() if sprite else None)
+
+
+@functools.cache
+def _player_of(game: AtariId, *variant: tuple[str, int]) -> Sprite | None:
+    env = AtariGame(game, Settings(env_kwargs={**dict(variant), "frameskip": 1, "repeat_action_probability": 0}), 0)
+    env.reset()
+    return find_player(env.ale)
 
 
 def has_own_frames(env: Any) -> bool:

@@ -13,7 +13,7 @@ from a3c.errors import UsageError
 
 SKIP_FRAMES = ("AtariPreprocessing", "DeepMindAtari")  # wrappers with a `frame_skip` of their own
 NEED_THE_SCREEN = ("GrayscaleObservation", *SKIP_FRAMES)  # wrappers that would misread a preset's frames
-FRAME_SETTINGS: dict[str, Any] = {"crop": None, "color": False, "max_pool": False}
+FRAME_SETTINGS: dict[str, Any] = {"crop": None, "color": False, "max_pool": False, "egocentric": False}
 
 
 def with_gymnasium_observations(settings: Settings, given: Mapping[str, Any]) -> Settings:

@@ -11,6 +11,7 @@ from ale_py import ALEInterface
 from gymnasium.spaces import Box
 
 from a3c.config.schema import Settings
+from a3c.envs.sprite import Place, Sprite, halved
 from a3c.errors import UsageError
 
 MIN_OPENCV = (4, 13)  # the first whose look-up tables take 16 bits
@@ -63,9 +64,14 @@ class FastFrames:
 
     A change is `new - old + 128`, saturated. Halving is an exact 2 x 2 mean, which loses no one-pixel ball and is
     an order of magnitude quicker than any other resize.
+
+    With a `player`, the picture is shifted so that this sprite is in the middle, and wraps around at the edges. What
+    an enemy just to its left means is then learned once, and not again for each place where the two can meet.
     """
 
-    def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int, color: bool) -> None:
+    def __init__(
+        self, ale: ALEInterface, crop: Mapping[str, int] | None, stack: int, color: bool, player: Sprite | None = None
+    ) -> None:
         if tuple(map(int, cv2.__version__.split(".")[:2])) < MIN_OPENCV:
             raise UsageError(
                 f"Atari needs OpenCV 4.13 or later, and {cv2.__version__} is installed. Run: pip uninstall "
@@ -80,6 +86,8 @@ class FastFrames:
         self._greys = Palette(ALEInterface.getScreenGrayscale)
         self._hues = Palette(_hues) if color else None
         self.space = Box(0, 255, (height, 80, stack + color), np.uint8)
+        self._player = player
+        self._corner = (0, 0)  # the pixel of the halved screen with which the observation starts
         self._held: np.ndarray | None = None
         self._earlier: list[np.ndarray] = []  # the last frame, then the changes that the next observation repeats
 
@@ -92,13 +100,13 @@ class FastFrames:
             game._held = grey
 
     def _screens(self, games: Sequence[FastFrames]) -> tuple[np.ndarray, np.ndarray]:
-        """The cropped screens [games, rows, 160] as the emulator's colours, and in grey."""
+        """The screens [games, rows, 160]: whole in the emulator's colours, and cropped in grey."""
         emulators = [game._ale for game in games]
         screens = np.empty((len(games), *self._screen_shape), np.uint8)
         for ale, screen in zip(emulators, screens, strict=True):
             ale.getScreen(screen)
         colours = screens[:, self._rows]
-        return colours, self._greys.look_up(colours.reshape(len(games), -1), emulators).reshape(colours.shape)
+        return screens, self._greys.look_up(colours.reshape(len(games), -1), emulators).reshape(colours.shape)
 
     def observe(self, first: bool) -> np.ndarray:
         return np.asarray(self.observe_all([self], first)[0])
@@ -107,7 +115,7 @@ class FastFrames:
         """The observations of several games that are like this one. They are processed as one tall picture."""
         height, width, channels = self.space.shape
         count = len(games)
-        colours, greys = self._screens(games)
+        screens, greys = self._screens(games)
         for game, grey in zip(games, greys, strict=True):
             if game._held is not None:
                 np.maximum(grey, game._held, out=grey)
@@ -122,10 +130,25 @@ class FastFrames:
             planes += [cv2.addWeighted(frame, 1, last, -1, 128), *changes]
         for index, game in enumerate(games):
             game._earlier = [plane[index * height : (index + 1) * height] for plane in planes[:-1]]
-        if self._hues:  # of every other row, the first of each two bytes: a cast is quicker than a strided copy
-            sampled = colours[:, ::2].view("<u2").astype(np.uint8)
+        if self._hues:
+            sampled = halved(screens[:, self._rows])
             planes.append(self._hues.look_up(sampled.reshape(-1, width), [game._ale for game in games]))
-        return cv2.merge(planes).reshape(count, height, width, channels)
+        pictures = cv2.merge(planes).reshape(count, height, width, channels)
+        if self._player:
+            for game, picture, place in zip(games, pictures, self._player.locate(screens), strict=True):
+                game._centre(picture, place, first)
+        return pictures
+
+    def _centre(self, picture: np.ndarray, place: Place | None, first: bool) -> None:
+        """Shift the picture in place. While the player does not show, the view stays where it was."""
+        height, width, _ = picture.shape
+        if place:
+            self._corner = ((place[0] - self._rows.start) // 2 - height // 2) % height, (place[1] - width) // 2 % width
+        elif first:
+            self._corner = (0, 0)
+        row, column = self._corner
+        lifted = np.concatenate((picture[row:], picture[:row]))
+        np.concatenate((lifted[:, column:], lifted[:, :column]), 1, out=picture)
 
 
 class ClassicFrames:
@@ -170,7 +193,12 @@ class RawFrames:
         return np.asarray(self._read())  # type: ignore[operator]
 
 
+def _fast_frames(ale: ALEInterface, settings: Settings) -> FastFrames:
+    player = Sprite(**settings.player_sprite) if settings.egocentric and settings.player_sprite else None
+    return FastFrames(ale, settings.crop, settings.frame_stack, settings.color, player)
+
+
 PIPELINES: dict[str, Callable[[ALEInterface, Settings], FastFrames | ClassicFrames]] = {
-    "fast": lambda ale, settings: FastFrames(ale, settings.crop, settings.frame_stack, settings.color),
+    "fast": _fast_frames,
     "classic": lambda ale, settings: ClassicFrames(ale, settings.crop or {}),
 }

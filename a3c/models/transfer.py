@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from a3c import algos
-from a3c.config.layers import Identity
+from a3c.config.layers import OF_ONE_GAME, Identity
 from a3c.config.registry import with_role
 from a3c.config.schema import Role, Settings
 from a3c.envs import ids
@@ -17,7 +17,7 @@ from a3c.errors import UsageError
 from a3c.nets.flat import shared_buffers
 from a3c.runs.checkpoint import Checkpoint
 
-ATARI_FRAMES = ("preset", "crop", "color", "max_pool", "frame_stack")
+ATARI_FRAMES = ("preset", "crop", "color", "max_pool", "egocentric", "frame_stack")
 REWARD_SCALES = ("return_moments", "advantage_moments", "reward_moments")
 
 
@@ -32,11 +32,13 @@ def inherited(checkpoint: Checkpoint, target: Identity | None = None) -> dict[st
     if target and is_other_task(checkpoint, target.env):
         source = checkpoint.settings.env
         was_atari = ids.atari_id(source) is not None
-        names -= {"env_kwargs", "crop", "memory_inputs", "action_masks", "policies"}
+        names -= {*OF_ONE_GAME, "env_kwargs", "memory_inputs", "action_masks", "policies"}
         if was_atari != bool(target.game):
             names -= {*ATARI_FRAMES, "env_wrapper", "action_repeat"}
         elif not was_atari and _family(source) != _family(target.env):
             names -= {"env_wrapper"}
+    if not checkpoint.settings.egocentric:  # so that a run which turns it on looks for the player
+        names -= {"player_sprite"}
     return {name: stored[name] for name in stored if name in names}
 
 

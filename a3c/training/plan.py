@@ -13,7 +13,7 @@ from a3c import algos
 from a3c.cluster import connection
 from a3c.config import concurrency, layers, user_classes, values
 from a3c.config.schema import Settings, parse_value
-from a3c.envs import atari_settings
+from a3c.envs import atari, atari_settings
 from a3c.envs.factory import FUNCTION, EnvFactory
 from a3c.envs.probe import Probe, probe
 from a3c.envs.spaces import Spaces
@@ -157,7 +157,7 @@ def _new(request: Request) -> Plan:
     user = _with_classes(_asked_for(request, start))
     settings = layers.resolve(user, request.identify, request.crop_file)
     if request.identify(settings.env, settings.gym_packages).game:
-        settings = atari_settings.with_gymnasium_observations(settings, user)
+        settings = atari.with_player_sprite(atari_settings.with_gymnasium_observations(settings, user), user)
 
     plan, probed = _probed(settings, request)
     if "action_repeat" not in user and not plan.spaces.can_repeat_actions:

@@ -22,7 +22,7 @@ from a3c.runs.record import RunRecord
 
 # These change neither what is learnt nor what the final score measures.
 INCIDENTAL = {"seed", "device", "start_method", "heartbeat", "eval_freq", "eval_episodes", "save_freq"}
-INCIDENTAL |= {"save_score_level", "tensorboard_log", "track", "log_info"}
+INCIDENTAL |= {"save_score_level", "tensorboard_log", "track", "log_info", "player_sprite"}
 # Nobody tunes these for each environment, so they are named even if they differ only from one environment to the next.
 ALWAYS_NAMED = ("encoder", "load")
 PART_OF_ALGORITHM = ("algo_kwargs", "base_algo")

@@ -90,7 +90,7 @@ def test_each_environment_has_its_own_mask():
 )
 @pytest.mark.slow
 def test_atari_frames_are_the_bytes_of_training(env, given):
-    settings = settings_for(env, **given)
+    settings = atari.with_player_sprite(settings_for(env, **given), given)
     training = EnvFactory.of(settings).make(3)
     wrapped = AtariFrames(gymnasium.make(env, **atari.gymnasium_kwargs(settings)), **atari.frame_keywords(settings))
     assert wrapped.observation_space == training.observation_space
@@ -108,6 +108,8 @@ def test_atari_frames_are_the_bytes_of_training(env, given):
 def test_atari_frames_default_to_those_of_a_new_run_and_refuse_mistakes():
     env = gymnasium.make("ALE/MsPacman-v5")
     assert AtariFrames(env).observation_space == EnvFactory.of(settings_for("MsPacman-v5")).make().observation_space
+    centred, plain = (AtariFrames(env, **keywords).reset()[0] for keywords in ({}, {"player_sprite": None}))
+    assert (centred != plain).any() and (np.sort(centred, None) == np.sort(plain, None)).all()
     assert AtariFrames(env, frame_stack=4).spec.additional_wrappers[-1].kwargs["frame_stack"] == 4
     for keywords, message in [
         ({"colour": True}, "Did you mean color"),

@@ -58,7 +58,7 @@ def _ring_sizes(settings: Settings) -> tuple[int, int]:
 
 def _storage(settings: Settings, task: Task, columns: int, slots: int) -> list[ArrayStorage | FrameStorage]:
     parts = task.spaces.parts()
-    if has_own_frames(task.env) and not settings.env_wrapper:
+    if has_own_frames(task.env) and not settings.env_wrapper and not settings.egocentric:
         return [FrameStorage(parts[0], columns, slots, settings.frame_stack)]
     return [ArrayStorage(part, columns, slots) for part in parts]
 

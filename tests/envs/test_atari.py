@@ -154,7 +154,7 @@ def test_a_lost_life_ends_the_episode_but_not_the_game(count_lives, endings):
         ("MsPacman-v5", {"max_pool": False}),
         ("SpaceInvaders-v5", {"frame_stack": 4}),
         ("Qbert-v5", {"frame_stack": 1}),
-        ("Pong-v0", {}),
+        ("Pong-v0", {"player_sprite": {"color": 200, "top": 22, "bottom": 210}}),
         ("Pong-v5", {"env_kwargs": {"frameskip": 1}}),
     ],
 )

@@ -89,6 +89,14 @@ def test_atari_frames_are_stored_once_and_come_back_exactly(env, stack):
     assert replay._parts[0].bytes < 1.01 * 220 * height * width * (1 + channels - stack)
 
 
+def test_atari_frames_that_follow_the_player_come_back_exactly():
+    options = {"num_steps": 8, "gamma": 0.5, "batch_size": 400, "net_arch": 4, "buffer_size": 220, "return_steps": 2}
+    paddle = {"color": 200, "top": 22, "bottom": 210}
+    replay, steps = filled("Pong-v5", 8, egocentric=True, player_sprite=paddle, **options)
+    found = set(drawn(replay))
+    assert len(found) > 50 and found <= set(naive_returns(steps, 2, 0.5))
+
+
 @pytest.mark.parametrize(("num_steps", "drop"), [(8, [0, 3]), (2, [9, 11])])
 def test_atari_steps_whose_frames_were_lost_are_not_sampled(num_steps, drop):
     options = {"gamma": 0.5, "batch_size": 600, "net_arch": 4, "buffer_size": 200, "return_steps": 2}

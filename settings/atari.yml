@@ -13,10 +13,11 @@ fast:
   momentum: 0.8
   gamma: 0.97
   final_gamma: 0.995
-  gamma_steps: 6M
+  gamma_steps: 3M
   adaptive_gamma: true
   tau: 0.85
-  entropy_coef: 0.005
+  entropy_coef: 0.002
+  log_barrier: 0.004
   value_coef: 2.0
   max_grad_norm: 5
   normalize_loss: true

@@ -110,7 +110,7 @@ def test_atari_frames_default_to_those_of_a_new_run_and_refuse_mistakes():
     assert AtariFrames(env).observation_space == EnvFactory.of(settings_for("MsPacman-v5")).make().observation_space
     both = [AtariFrames(gymnasium.make("ALE/Pong-v5"), **keywords) for keywords in ({}, {"player_sprite": None})]
     _, (centred, plain) = [each.reset(seed=1) for each in both], [each.step(0)[0] for each in both]
-    assert (centred != plain).any() and (np.sort(centred, None) == np.sort(plain, None)).all()
+    assert centred.shape == plain.shape and (centred != plain).any()
     assert AtariFrames(env, frame_stack=4).spec.additional_wrappers[-1].kwargs["frame_stack"] == 4
     for keywords, message in [
         ({"colour": True}, "Did you mean color"),

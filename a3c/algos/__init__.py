@@ -74,8 +74,10 @@ def create_policy(settings: Settings, spaces: Spaces) -> Policy:
         raise UsageError(f"use_sde is for continuous actions, and {settings.env} has others.")
     if spaces.agents and (settings.network == "sb3" or settings.uniform_warm_up or settings.noise_type != "normal"):
         raise UsageError("network sb3, uniform_warm_up and noise_type are for environments of one agent.")
-    if settings.action_repeat > 1 and not spaces.can_repeat_actions:
+    if settings.action_repeat > 1 and not spaces.has_plain_choices:
         raise UsageError("action_repeat needs one agent, with discrete actions and no masks. Give --action-repeat 1.")
+    if settings.log_barrier and not spaces.has_plain_choices:
+        raise UsageError("log_barrier needs one agent, with discrete actions and no masks. Give --log-barrier 0.")
     policy_class = _policy_class(settings)
     if spaces.mask_source:
         return MaskedPolicy(policy_class(settings, spaces.with_mask(None)), spaces)

@@ -8,12 +8,14 @@ Where this file departs from the paper (docs/how_a3c_works.md lists the departur
 - A time limit is not a terminal state: the return goes on from the value of the final observation.
 - With `normalize_loss`, both errors are measured in units of the advantages' running size. One entropy
   weight then suits games of any reward scale, and the bonus does not take over as the critic gets accurate.
+- With `log_barrier`, no action becomes so rare that it is never tried again (Agarwal et al. 2021, arXiv 1908.00261).
 - With `action_repeat`, the policy also chooses whether to hold its action, and `repeat_bonus` leans it that way.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
 from torch import Tensor
 
@@ -21,8 +23,9 @@ from a3c.algos import losses
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.diagnostics import explained_variance
 from a3c.algos.returns import advantages_of
-from a3c.config.algorithms import ACTOR_CRITIC, OPTIMIZER, REPEATS, Mode, Traits
+from a3c.config.algorithms import A3C_ONLY, ACTOR_CRITIC, OPTIMIZER, Mode, Traits
 from a3c.config.schema import Settings
+from a3c.nets.distributions import Categorical
 from a3c.nets.policy import Policy, repeat_probability
 from a3c.rollouts.rollout import Rollout
 
@@ -31,7 +34,7 @@ MIN_SCALE = 1e-2  # below this, advantages are noise that should not be magnifie
 
 @dataclass(frozen=True)
 class A3CSettings(Settings):
-    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, *REPEATS, "loss_reduction"))
+    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, *A3C_ONLY, "loss_reduction"))
 
 
 class A3C(Algorithm):
@@ -61,6 +64,8 @@ def actor_critic_loss(
 
     loss = (policy_loss + settings.value_coef * value_loss) / scale - settings.entropy_coef * entropy
     metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
+    if settings.log_barrier:
+        loss = loss - settings.log_barrier * cast(Categorical, rollout.distribution).mean_log_prob().mean()
     if settings.action_repeat > 1:
         metrics["repeat_probability"] = repeat_probability(rollout.distribution).mean()
         loss = loss - settings.repeat_bonus * metrics["repeat_probability"]

@@ -40,7 +40,7 @@ OPTIMIZER = (
 DISCOUNT = ("final_gamma", "gamma_steps", "adaptive_gamma")
 POLICY_GRADIENT = (*DISCOUNT, "tau", "entropy_coef", "distribution", "log_std_init")
 ACTOR_CRITIC = (*POLICY_GRADIENT, "value_coef", "normalize_loss")
-REPEATS = ("action_repeat", "repeat_bonus")
+A3C_ONLY = ("action_repeat", "repeat_bonus", "log_barrier")
 REPLAY_BUFFER = (
     "batch_size",
     "buffer_size",

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from a3c.config import values
-from a3c.config.algorithms import DISCOUNT, REPEATS
+from a3c.config.algorithms import A3C_ONLY, DISCOUNT
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.registry import (
@@ -28,9 +28,7 @@ from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format
 # A run's settings.yml that is older than these settings lacks them. It repeats its run with their built-in defaults.
-LATER_SETTINGS = (
-    "momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "action_repeat", "repeat_bonus", "egocentric",
-)  # fmt: skip
+LATER_SETTINGS = ("momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "egocentric", *A3C_ONLY)
 OF_ONE_GAME = ("crop", "player_sprite")  # a run's settings.yml passes these on only to its own game
 ATARI_ONLY = (*OF_ONE_GAME, "color", "max_pool", "egocentric", "count_lives")
 
@@ -128,7 +126,7 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
     layer = _a3c_layer(identity, preset)
     if not traits.inherits_a3c_tuning:
         layer = {name: value for name, value in layer.items() if Role.TUNED not in DEFINITIONS[name].role}
-    layer = {name: value for name, value in layer.items() if name not in REPEATS or name in traits.reads}
+    layer = {name: value for name, value in layer.items() if name not in A3C_ONLY or name in traits.reads}
     if not traits.recurrent:
         layer["memory"] = "none"
     own = [parse_layer(traits.defaults, f"the defaults of {algo}")]

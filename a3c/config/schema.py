@@ -139,6 +139,8 @@ class Settings:
                                    "raise the discount towards --final-gamma where rewards are rare", LEARNING, _RULE)
     tau: float = setting(0.95, real(0, 1), "X", "GAE lambda", LEARNING, _RULE, aliases=("--gae-lambda",))
     entropy_coef: float = setting(0.01, real(0, 100), "X", "weight of the entropy bonus", LEARNING, _RULE)
+    log_barrier: float = setting(0.0, real(0, 100), "X", "weight of the bonus that keeps rare actions in use",
+                                 LEARNING, _RULE)
     value_coef: float = setting(0.5, real(0, 1000), "X", "weight of half the squared value error", LEARNING, _RULE)
     max_grad_norm: float = setting(0.5, real(0, 1e9, above=True), "X", "clip the gradient to this norm",
                                    LEARNING, _RULE)

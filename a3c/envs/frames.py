@@ -15,6 +15,7 @@ from a3c.envs.sprite import Place, Sprite, halved
 from a3c.errors import UsageError
 
 MIN_OPENCV = (4, 13)  # the first whose look-up tables take 16 bits
+EDGE = 32  # the bit of grey that is flipped along the edges of a picture that wraps around, so that they still show
 
 
 def _rows(crop: Mapping[str, int] | None) -> slice:
@@ -135,6 +136,8 @@ class FastFrames:
             planes.append(self._hues.look_up(sampled.reshape(-1, width), [game._ale for game in games]))
         pictures = cv2.merge(planes).reshape(count, height, width, channels)
         if self._player:
+            pictures[:, 0, :, 0] ^= EDGE
+            pictures[:, 1:, 0, 0] ^= EDGE
             for game, picture, place in zip(games, pictures, self._player.locate(screens), strict=True):
                 game._centre(picture, place, first)
         return pictures

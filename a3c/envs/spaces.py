@@ -133,8 +133,8 @@ class Spaces(NamedTuple):
         return ActionCodec(self.action)
 
     @property
-    def can_repeat_actions(self) -> bool:
-        """Whether `action_repeat` fits: one agent, with discrete actions that are always legal."""
+    def has_plain_choices(self) -> bool:
+        """Whether `action_repeat` and `log_barrier` fit: one agent, with discrete actions that are always legal."""
         return not (self.agents or self.mask_source or len(self.actions().bounded))
 
     def summary(self) -> str:

@@ -61,6 +61,10 @@ class Categorical:
         log_probs = torch.cat(self._log_probs(), -1)
         return -(log_probs.exp() * log_probs).sum(-1)
 
+    def mean_log_prob(self) -> Tensor:
+        """Over all values of all components. Unlike the entropy's, its gradient does not vanish for a rare one."""
+        return torch.cat(self._log_probs(), -1).mean(-1)
+
     def kl(self, other: Self) -> Tensor:
         log_probs = torch.cat(self._log_probs(), -1)
         return (log_probs.exp() * (log_probs - torch.cat(other._log_probs(), -1))).sum(-1)

@@ -160,8 +160,9 @@ def _new(request: Request) -> Plan:
         settings = atari.with_player_sprite(atari_settings.with_gymnasium_observations(settings, user), user)
 
     plan, probed = _probed(settings, request)
-    if "action_repeat" not in user and not plan.spaces.can_repeat_actions:
-        plan.factory = dataclasses.replace(plan.factory, settings=dataclasses.replace(plan.settings, action_repeat=1))
+    if not plan.spaces.has_plain_choices:
+        unfit = {"action_repeat": user.get("action_repeat", 1), "log_barrier": user.get("log_barrier", 0.0)}
+        plan.factory = dataclasses.replace(plan.factory, settings=dataclasses.replace(plan.settings, **unfit))
     if path and start:
         _start_from(start if plan.settings.action_repeat > 1 else transfer.without_repeats(start), path, plan)
     settings, notes = env_trial.fit_to_environment(plan.factory, probed, user)

@@ -70,7 +70,7 @@ def test_a_setting_that_the_optimizer_would_ignore_is_refused(optimizer, name):
 
 def test_the_record_of_an_older_run_repeats_it_without_later_additions():
     record = resolved("env: Pong-v5\nabout: {format: 1, commands: [python -m a3c.main --env Pong-v5]}")
-    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, False, 1, 0, False]
+    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, False, False, 1, 0, 0]
     assert resolved("env: Pong-v5").global_pool
 
 

@@ -67,7 +67,9 @@ def test_frames_are_the_plain_ones_rolled_and_the_view_waits_for_a_hidden_player
                 shift = (len(pictures[0]) // 2 - (place[0] - settings.crop["crop1"]) // 2, 40 - place[1] // 2)
             hidden += place is None and shift != (0, 0)
             shifts.append(shift)
-            np.testing.assert_array_equal(pictures[0], np.roll(pictures[1], shift, (0, 1)))
+            edges = np.zeros_like(pictures[1])
+            edges[0, :, 0] = edges[:, 0, 0] = 32
+            np.testing.assert_array_equal(pictures[0], np.roll(pictures[1] ^ edges, shift, (0, 1)))
             pictures = centred.step(action)[0], plain.step(action)[0]
     assert hidden and len(set(shifts)) > 10
 

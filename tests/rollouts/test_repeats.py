@@ -116,6 +116,7 @@ def test_a_saved_model_acts_for_one_step_and_serves_other_algorithms():
     [
         ("Pendulum-v1", {"action_repeat": 2}, "discrete actions"),
         ("CartPole-v1", {"action_repeat": 2, "algo": "a2c"}, "only for a3c"),
+        ("Pendulum-v1", {"log_barrier": 0.1}, "log_barrier needs one agent, with discrete actions"),
         ("CartPole-v1", {"repeat_bonus": 0.1}, "without an action_repeat"),
     ],
 )

@@ -7,4 +7,3 @@ default:
 atari:
   workers: 2
   envs_per_worker: 16
-  entropy_coef: 0.005  # it has no log barrier

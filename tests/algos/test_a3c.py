@@ -1,13 +1,16 @@
 """The whole trainer on toys, and its loss against the classic definition."""
 
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from a3c.algos.a3c import A3C
+from a3c.algos.a3c import A3C, actor_critic_loss
 from a3c.models.loading import restore_policy
+from a3c.nets.distributions import Categorical
 from a3c.rollouts.rollout import Rollout
 from a3c.runs import checkpoint
-from tests.helpers import built, events, train
+from tests.helpers import built, events, settings_for, train
 
 QUICK = {"hidden_size": 16, "net_arch": 16, "lr": 1e-2, "num_steps": 10}
 
@@ -89,3 +92,18 @@ def test_the_classic_loss_is_as_defined():
     A3C(settings, policy, None).update(rollout, store)
     torch.testing.assert_close(*(torch.autograd.grad(loss, (logits, values)) for loss in (store.loss, expected)))
     assert (settings.lr, settings.max_grad_norm, settings.envs_per_worker, settings.num_steps) == (1e-4, 40, 1, 20)
+
+
+def test_the_log_barrier_raises_an_action_that_the_entropy_has_given_up():
+    logits = torch.tensor([[[0.0, 1.0, -40.0]]], requires_grad=True)
+    zero = torch.zeros(1, 1)
+    rollout = SimpleNamespace(distribution=Categorical(logits, [3]), actions=zero[..., None].long(), values=zero)
+
+    def ascent(**given):
+        loss, _ = actor_critic_loss(rollout, zero, zero, 1.0, settings_for("CartPole-v1", **given))
+        return -torch.autograd.grad(loss, logits)[0].flatten()
+
+    assert ascent(entropy_coef=1)[2].abs() < 1e-12
+    torch.testing.assert_close(
+        ascent(entropy_coef=0, log_barrier=2), 2 * (1 / 3 - logits.detach().flatten().softmax(0))
+    )

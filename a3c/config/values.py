@@ -300,7 +300,7 @@ def _whole_numbers(value: Any, limits: Mapping[str, tuple[int, int]]) -> dict[st
 
 def sprite(value: Any) -> dict[str, int]:
     """A colour of the Atari's palette, and the screen rows from `top` up to `bottom` in which to look for it."""
-    found = _whole_numbers(value, {"color": (0, 255), "top": (0, 208), "bottom": (1, 250)})
+    found = _whole_numbers(value, {"color": (0, 255), "top": (0, 249), "bottom": (1, 250)})
     if found["top"] >= found["bottom"]:
         raise ValueError("must have a top that is less than its bottom")
     return found

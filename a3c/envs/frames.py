@@ -134,7 +134,7 @@ class FastFrames:
         if self._hues:
             sampled = halved(screens[:, self._rows])
             planes.append(self._hues.look_up(sampled.reshape(-1, width), [game._ale for game in games]))
-        pictures = cv2.merge(planes).reshape(count, height, width, channels)
+        pictures: np.ndarray = cv2.merge(planes).reshape(count, height, width, channels)
         if self._player:
             pictures[:, 0, :, 0] ^= EDGE
             pictures[:, 1:, 0, 0] ^= EDGE

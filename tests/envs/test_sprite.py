@@ -52,6 +52,7 @@ def test_the_densest_patch_within_the_rows_is_located():
     screens[0, 60:62, 20:24] = 6  # a shot
     screens[0, 100:110, 120:130] = 6
     assert Sprite(6, 40, 200).locate(screens) == [(104, 124), None]
+    assert Sprite(6, 220, 230).locate(screens) == [None, None]  # rows that only a taller screen has
 
 
 def test_frames_are_the_plain_ones_rolled_and_the_view_waits_for_a_hidden_player():

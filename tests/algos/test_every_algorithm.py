@@ -81,7 +81,8 @@ def test_it_survives_killed_workers(algo):
                 os.kill(events("r", "worker", rank=rank)[0]["pid"], signal.SIGKILL)
                 until(lambda rank=rank: len(events("r", "worker", rank=rank, event="start")) == 2)
             steps = steps_after_a_while() + 1000
-            return checkpoint.load(until(lambda: [p for p in numbered() if int(p.stem[5:]) > steps])[0])
+            # Not the newest checkpoint, at whose step the run may end.
+            return checkpoint.load(until(lambda: [p for p in numbered()[:-1] if int(p.stem[5:]) > steps])[0])
         finally:
             Path("rich").touch()
 

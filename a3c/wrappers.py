@@ -124,7 +124,9 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
                 raise UsageError(f"AtariFrames has no argument {name}.{suggestion(name, atari.FRAME_SETTINGS)}")
         given = parse_settings({"env": game.name, "preset": preset, **settings}, "AtariFrames")
         given["env_kwargs"] = {a3g.ARGUMENT: classic_frames} if classic_frames else {}
-        resolved = atari.with_player_sprite(layers.resolve(given, ids.identify), given)
+        resolved = layers.resolve(given, ids.identify)
+        if "player_sprite" not in given:  # an agent's None stands: it was trained with none
+            resolved = atari.with_player_sprite(resolved)
 
         self._ale = inner.ale
         self._frames = atari.make_frames(self._ale, inner._action_set, game, resolved)

@@ -52,7 +52,7 @@ def main() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     keep_freed_memory()
-    settings = atari.with_player_sprite(layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify), {})
+    settings = atari.with_player_sprite(layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify))
     factory = EnvFactory.of(settings)
     spaces = probe(factory).spaces
     policy = Policy(settings, spaces)

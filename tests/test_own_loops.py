@@ -90,7 +90,7 @@ def test_each_environment_has_its_own_mask():
 )
 @pytest.mark.slow
 def test_atari_frames_are_the_bytes_of_training(env, given):
-    settings = atari.with_player_sprite(settings_for(env, **given), given)
+    settings = atari.with_player_sprite(settings_for(env, **given))
     training = EnvFactory.of(settings).make(3)
     wrapped = AtariFrames(gymnasium.make(env, **atari.gymnasium_kwargs(settings)), **atari.frame_keywords(settings))
     assert wrapped.observation_space == training.observation_space
@@ -111,6 +111,8 @@ def test_atari_frames_default_to_those_of_a_new_run_and_refuse_mistakes():
     both = [AtariFrames(gymnasium.make("ALE/Pong-v5"), **keywords) for keywords in ({}, {"player_sprite": None})]
     _, (centred, plain) = [each.reset(seed=1) for each in both], [each.step(0)[0] for each in both]
     assert centred.shape == plain.shape and (centred != plain).any()
+    centred_hues, plain_hues = centred[..., -1], plain[..., -1]  # which have no marked edges
+    assert (centred_hues != plain_hues).any() and (np.sort(centred_hues, None) == np.sort(plain_hues, None)).all()
     assert AtariFrames(env, frame_stack=4).spec.additional_wrappers[-1].kwargs["frame_stack"] == 4
     for keywords, message in [
         ({"colour": True}, "Did you mean color"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
@@ -248,10 +248,10 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         return self.ale.getScreenRGB()
 
 
-def with_player_sprite(settings: Settings, given: Mapping[str, Any]) -> Settings:
-    """An `egocentric` run's settings with the sprite to follow, unless it is `given`. It is stored with the run."""
+def with_player_sprite(settings: Settings) -> Settings:
+    """An `egocentric` run's settings with the sprite to follow, unless they name one. It is stored with the run."""
     game = _game_with_frames(settings)
-    if game is None or not settings.egocentric or "player_sprite" in given:
+    if game is None or not settings.egocentric or settings.player_sprite:
         return settings
     options = _options(game, settings)
     sprite = _player_of(game, *((name, options[name]) for name in ("mode", "difficulty") if name in options))

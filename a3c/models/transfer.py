@@ -37,8 +37,6 @@ def inherited(checkpoint: Checkpoint, target: Identity | None = None) -> dict[st
             names -= {*ATARI_FRAMES, "env_wrapper", "action_repeat"}
         elif not was_atari and _family(source) != _family(target.env):
             names -= {"env_wrapper"}
-    if not checkpoint.settings.egocentric:  # so that a run which turns it on looks for the player
-        names -= {"player_sprite"}
     return {name: stored[name] for name in stored if name in names}
 
 

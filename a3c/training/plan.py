@@ -157,7 +157,7 @@ def _new(request: Request) -> Plan:
     user = _with_classes(_asked_for(request, start))
     settings = layers.resolve(user, request.identify, request.crop_file)
     if request.identify(settings.env, settings.gym_packages).game:
-        settings = atari.with_player_sprite(atari_settings.with_gymnasium_observations(settings, user), user)
+        settings = atari.with_player_sprite(atari_settings.with_gymnasium_observations(settings, user))
 
     plan, probed = _probed(settings, request)
     if not plan.spaces.has_plain_choices:

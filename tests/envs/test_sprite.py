@@ -22,7 +22,7 @@ PLACES = {
 
 
 def found_for(game, **given):
-    return atari.with_player_sprite(settings_for(f"{game}-v5", **given), given)
+    return atari.with_player_sprite(settings_for(f"{game}-v5", **given))
 
 
 @pytest.mark.parametrize("game", PLACES)
@@ -86,6 +86,13 @@ def test_a_runs_settings_keep_their_sprite_and_crop_for_their_own_game_only(tmp_
     )
     assert (same.player_sprite, same.crop) == (stored["player_sprite"], stored["crop"])
     assert (other.player_sprite, other.crop) == (found_for("Breakout").player_sprite, found_for("Breakout").crop)
+
+
+def test_the_player_is_looked_for_when_a_fixed_view_run_is_repeated_with_the_egocentric_one(tmp_path):
+    path = tmp_path / "settings.yml"
+    path.write_text("env: Pong-v5\negocentric: false\nplayer_sprite: null\nabout: {format: 1, commands: []}")
+    plan = make_plan(Request({"egocentric": True}, settings_file=str(path)), contextlib.ExitStack())
+    assert plan.settings.player_sprite == {"color": 200, "top": 22, "bottom": 210}
 
 
 @pytest.mark.parametrize(

@@ -177,6 +177,8 @@ class Faulty(gymnasium.Env):
         role = frame and {"evaluate": "tester", "train_once": "worker"}[frame.f_code.co_name]
         for name in os.listdir():
             who, _, fault = name.partition(".")
+            if fault.startswith("nan_observation") and self.age == 10:
+                continue  # nothing reads a terminal observation, so the fault waits for the next step
             try:
                 if who == role and (not fault.endswith(".once") or os.unlink(name) is None):
                     yield fault.removesuffix(".once")

@@ -16,7 +16,7 @@ fast:
   gamma_steps: 3M
   adaptive_gamma: true
   tau: 0.85
-  entropy_coef: 0.005
+  entropy_coef: 0
   log_barrier: 0.003
   value_coef: 2.0
   max_grad_norm: 5

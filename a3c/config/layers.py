@@ -126,7 +126,8 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
     layer = _a3c_layer(identity, preset)
     if not traits.inherits_a3c_tuning:
         layer = {name: value for name, value in layer.items() if Role.TUNED not in DEFINITIONS[name].role}
-    layer = {name: value for name, value in layer.items() if name not in A3C_ONLY or name in traits.reads}
+    if "log_barrier" not in traits.reads:
+        layer = _without_a3c_exploration(layer)
     if not traits.recurrent:
         layer["memory"] = "none"
     own = [parse_layer(traits.defaults, f"the defaults of {algo}")]
@@ -139,6 +140,12 @@ def shipped_layer(identity: Identity, preset: str, algo: str = "a3c") -> dict[st
     for upper in own:
         layer = overlay(layer, {name: value for name, value in upper.items() if name not in fixed})
     return layer
+
+
+def _without_a3c_exploration(layer: dict[str, Any]) -> dict[str, Any]:
+    """The usual entropy bonus comes back, where the log barrier had replaced it."""
+    dropped = {*A3C_ONLY, "entropy_coef"} if layer.get("log_barrier") else A3C_ONLY
+    return {name: value for name, value in layer.items() if name not in dropped}
 
 
 def _a3c_layer(identity: Identity, preset: str) -> dict[str, Any]:
@@ -173,8 +180,10 @@ def resolve(user: Mapping[str, Any], identify: Identify, crop_file: str | None =
         below["normalize_observations"] = False
     if user.get("normalize_rewards") is False:  # the user wants raw rewards
         below["rescale_rewards"] = False
-    if user.get("base_algo"):  # the user's algorithm may count on actions that are the environment's own
-        below.pop("action_repeat", None)
+    if user.get("base_algo") and identity.game:  # its own loss may know nothing of held actions, or of the barrier
+        below = _without_a3c_exploration(below)
+    if below.get("log_barrier") and user.get("log_barrier") == 0:  # something must keep the policy exploring
+        del below["entropy_coef"]
     _refuse_unread(user, below, algo)
     merged = overlay(below, {**user, "env": identity.env})
     if identity.game and (crop_file or "crop" not in merged):

@@ -55,6 +55,21 @@ def test_games_differ_only_in_their_crop(game):
     assert {name for name in ours if ours[name] != other[name]} == {"env", "crop"}
 
 
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({}, (0, 0.003)),
+        ({"log_barrier": 0}, (0.01, 0)),
+        ({"log_barrier": 0, "entropy_coef": 0}, (0, 0)),
+        ({"algo": "a2c"}, (0.01, 0)),
+        ({"algo": "a3c.algos.a3c:A3C", "base_algo": "a3c"}, (0.01, 0)),
+    ],
+)
+def test_atari_has_the_entropy_bonus_wherever_it_lacks_the_barrier(flags, expected):
+    settings = layers.resolve({"env": "Pong-v5", **flags}, ids.identify)
+    assert (settings.entropy_coef, settings.log_barrier) == expected
+
+
 def test_the_large_preset_lies_over_the_fast_one():
     content = read_mapping(shipped("settings") / "atari.yml")
     expected = parse_layer({**content["fast"], **content["large"]})

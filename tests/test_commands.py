@@ -98,7 +98,7 @@ def test_the_shipped_agents_are_small_and_documented():
         assert len(record["returns"]) == 30 and record["curve"] and "a3c.main" in record["command"]
 
 
-@pytest.mark.parametrize("game", ["MsPacman", "Pong", "Breakout", "BeamRider", "SpaceInvaders"])
+@pytest.mark.parametrize("game", ["MsPacman", "Pong", "Breakout", "BeamRider", "SpaceInvaders", "Qbert", "Seaquest"])
 def test_a_shipped_agents_command_gives_the_settings_that_it_was_trained_with(game):
     path = shipped_agents()[f"{game}-v5"]
     words = shlex.split(json.loads(path.with_suffix(".json").read_text())["command"])[3:]

@@ -29,7 +29,9 @@ def main() -> None:
         agent.reset()
         score, cleared, eaten, is_over = 0.0, 0, 0, False
         while not is_over:
-            observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+            observation, reward, terminated, truncated, info = env.step(agent.act(observation))
+            if info.get("life_lost"):
+                agent.reset()  # as in training and in a3c.play
             is_over = terminated or truncated
             score += float(reward)
             before, eaten = eaten, int(ale.getRAM()[PELLETS_EATEN])

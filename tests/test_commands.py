@@ -101,7 +101,8 @@ def test_the_shipped_agents_are_small_and_documented():
 @pytest.mark.parametrize("game", ["MsPacman", "Pong", "Breakout", "BeamRider", "SpaceInvaders", "Qbert", "Seaquest"])
 def test_a_shipped_agents_command_gives_the_settings_that_it_was_trained_with(game):
     path = shipped_agents()[f"{game}-v5"]
-    words = shlex.split(json.loads(path.with_suffix(".json").read_text())["command"])[3:]
+    line = json.loads(path.with_suffix(".json").read_text())["command"]
+    words = shlex.split(line.replace("&& python -m a3c.main --resume", ""))[3:]  # a later flag replaces an earlier one
     stored = dataclasses.asdict(checkpoint.load(path).settings)
     assert summary(command("main", *words, "--dry-run", "--json")) == stored
 

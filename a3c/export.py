@@ -14,7 +14,8 @@ from a3c.config.flags import given_settings
 from a3c.console import Parser, emit_json, run_command, say
 from a3c.errors import UsageError
 from a3c.models.choosing import add_choice_flags, open_chosen
-from a3c.runs.atomic import check_output, write_atomically
+from a3c.runs.atomic import write_atomically
+from a3c.runs.outputs import check_outputs
 
 
 def _parser() -> Parser:
@@ -38,9 +39,7 @@ def main() -> None:
 
     checkpoint, path, which = open_chosen(arguments, flags)
     loading.check_same_task(checkpoint, flags.get("env", checkpoint.settings.env), path)
-    check_output(arguments.output)
-    if arguments.output.resolve() == path.resolve():
-        raise UsageError(f"The output would replace {path} itself. Choose another name.")
+    check_outputs(arguments.output, inputs=[path, arguments.env_config])
     say(f"Exporting {which} ({path})")
     summary = {"model": path, "output": arguments.output}
     if suffix == ".dat":

@@ -26,7 +26,8 @@ from a3c.config.schema import MAX_STEPS, parse_value
 from a3c.console import Parser, emit_json, format_score, run_command, say
 from a3c.errors import UsageError
 from a3c.models.choosing import add_choice_flags, open_chosen
-from a3c.runs.atomic import check_output, write_atomically
+from a3c.runs.atomic import write_atomically
+from a3c.runs.outputs import check_outputs
 
 EPISODES = 10
 MAX_EPISODES = 10**6
@@ -88,8 +89,6 @@ def main() -> None:
         count = parse_value("episodes", values.count(1, MAX_EPISODES), arguments.episodes)
     if arguments.overlay and not is_watched:
         raise UsageError("--overlay needs somewhere to draw: add --render, or --video FILE.")
-    if arguments.record:
-        check_output(arguments.record)
 
     from a3c.envs.batch import mean_agent_scores
     from a3c.envs.demonstrations import Recording
@@ -99,6 +98,8 @@ def main() -> None:
 
     arguments.last |= arguments.follow and not arguments.pretrained
     checkpoint, path, which = open_chosen(arguments, flags)
+    inputs = [path, arguments.env_config, flags, vars(checkpoint.settings)]
+    check_outputs(arguments.video, arguments.record, inputs=inputs)
     trust.check_imports(checkpoint, path, arguments.model_dir, flags)
     if arguments.follow and not checkpoint.run_id:
         raise UsageError(f"--follow needs a run, and {path} is no run's checkpoint.")

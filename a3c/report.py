@@ -17,7 +17,8 @@ from pathlib import Path
 from a3c.console import Parser, emit, emit_json, run_command, say
 from a3c.errors import UsageError
 from a3c.runs import inventory
-from a3c.runs.atomic import check_output, replacing, write_atomically
+from a3c.runs.atomic import replacing, write_atomically
+from a3c.runs.outputs import check_outputs
 from a3c.runs.record import RunRecord, read_record
 from a3c.viewing import grouping, tables
 
@@ -50,10 +51,7 @@ def main() -> None:
     arguments = _parser().parse(None)
     output: Path | None = arguments.output
     folders = inventory.log_folders(arguments.runs, arguments.log_dir)
-    if output and arguments.episodes_csv and output.resolve() == arguments.episodes_csv.resolve():
-        raise UsageError(f"The table and the episodes cannot both go to {output}.")
-    for path in filter(None, (output, arguments.episodes_csv)):
-        check_output(path)
+    check_outputs(output, arguments.episodes_csv)
     from a3c.viewing.results import report_on  # SciPy: only now, so that --help and mistakes answer at once
 
     runs = [read_record(logs) for logs in folders]

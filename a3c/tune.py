@@ -23,10 +23,12 @@ from a3c.config.layers import SETTINGS_VERSION
 from a3c.config.schema import parse_value
 from a3c.console import Parser, emit_json, format_score, run_command, say
 from a3c.errors import Interrupted, RunError, UsageError, require
-from a3c.runs.atomic import check_output, write_atomically
+from a3c.runs.atomic import write_atomically
+from a3c.runs.outputs import check_outputs
 from a3c.system.signals import StopRequest
 from a3c.tuning.space import read_space
 
+STUDIES = Path("logs/studies.db")
 MAX_JOBS = 63 if os.name == "nt" else 256  # Windows waits for no more pipes at once
 
 
@@ -73,12 +75,13 @@ def main() -> None:
     extras = {"workers": max(1, machine.usable_cores() // jobs), "seed": seed}
     extras |= {"eval_freq": max(1, settings.steps // STAGES)} if settings.steps else {}
 
-    check_output(arguments.output)
+    storage = arguments.storage or f"sqlite:///{STUDIES}"
+    inputs = [storage.partition(":///")[2], arguments.settings, arguments.search_space, arguments.env_config, fixed]
+    check_outputs(arguments.output, inputs=inputs)
     if arguments.storage is None:
-        check_output(Path("logs/studies.db"))
+        STUDIES.parent.mkdir(exist_ok=True)
     digest = hashlib.sha256(json.dumps([fixed, space], sort_keys=True).encode()).hexdigest()[:8]
     name = arguments.study_name or f"{short_name(settings.env)}-{digest}"
-    storage = arguments.storage or "sqlite:///logs/studies.db"
     seed = secrets.randbits(31) if seed is None else seed
     study = Study(storage, name, arguments.sampler, arguments.pruner, seed, fixed, space)
     say(f"Study {name}: {sum(study.counts().values())} of {total} trials done. Searching {', '.join(space)}")

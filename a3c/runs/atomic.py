@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-from a3c.errors import UsageError
-
-RUN_FILES = re.compile(r"(best|last|previous|step_\d+)\.pt|run\.json|settings\.yml|(events|undone)\.jsonl|train\.log")
 
 BUSY_SECONDS = 2.0 if os.name == "nt" else 0.0
 
@@ -65,15 +60,3 @@ def try_writing_in(folder: Path) -> None:
     probe = folder / f".{secrets.token_hex(4)}.partial"
     probe.touch()
     probe.unlink(missing_ok=True)
-
-
-def check_output(path: Path) -> None:
-    """Make the folder of a file that we are asked to write, or refuse before the work is done."""
-    if RUN_FILES.fullmatch(path.name) and any(os.path.exists(path.parent / name) for name in ("run.json", "train.log")):
-        raise UsageError(f"Cannot write {path}: that file belongs to a run. Choose another name.")
-    try:
-        try_writing_in(path.parent)
-        if path.is_dir():
-            raise UsageError(f"Cannot write {path}: it is a folder.")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None

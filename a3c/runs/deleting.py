@@ -10,8 +10,7 @@ from pathlib import Path
 
 from a3c.errors import UsageError, suggestion
 from a3c.runs import folder, identity, inventory
-from a3c.runs.atomic import RUN_FILES
-from a3c.runs.folder import RunFolder
+from a3c.runs.folder import RUN_FILES, RunFolder
 from a3c.runs.inventory import Folders
 
 # With those that a crash left half-written, and those that a resume set aside.

@@ -27,6 +27,9 @@ from a3c.runs.identity import recorded_id
 __all__ = ["RunFolder", "claim", "ensure_writable", "find", "is_live", "newest_first", "recorded_id", "writing"]
 
 CHECKPOINTS = "*.pt"
+RUN_FILES = re.compile(
+    r"(best|last|previous|step_\d+)\.pt|run\.json|settings\.yml|(events|undone)\.jsonl|(train|tracker)\.log"
+)
 LOCK = ".lock"
 LOCK_WAIT = 0.3  # seconds. `is_live` holds the lock for a moment, and that must not keep a trainer out.
 

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from a3c.errors import UsageError, require
-from a3c.runs.atomic import check_output, replacing
+from a3c.runs.atomic import replacing
+from a3c.runs.outputs import check_outputs
 from a3c.viewing.curves import EVAL, Curve, common_part
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
@@ -44,7 +45,7 @@ def check(path: Path) -> None:
     if path.suffix.lower().lstrip(".") not in FORMATS:
         raise UsageError(f"The output is {path}, but it must end in one of .{', .'.join(FORMATS)}.")
     require("matplotlib", "plot")
-    check_output(path)
+    check_outputs(path)
 
 
 def _band(y: np.ndarray, band: str) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import imageio_ffmpeg
 import numpy as np
 
 from a3c.errors import RunError, UsageError
-from a3c.runs.atomic import check_output, replacing
+from a3c.runs.atomic import replacing
 
 HEIGHT = 480  # pixels that a small picture is scaled up towards, by a whole factor
 GIF_FPS = 15
@@ -31,7 +31,6 @@ class Video:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in (".mp4", ".gif"):
             raise UsageError(f"--video is {path}, but it must end in .mp4 or .gif.")
-        check_output(path)
         self._path = path
         self._files = contextlib.ExitStack()
         self._ffmpeg: subprocess.Popen[bytes] | None = None

@@ -9,9 +9,9 @@ from a3c.config.zoo_keys import parse_layer
 from a3c.errors import UsageError
 from a3c.models import catalogue
 from a3c.runs import checkpoint, folder
-from a3c.runs.atomic import check_output
 from a3c.runs.events import read_events
 from a3c.runs.identity import recorded_id
+from a3c.runs.outputs import check_outputs
 from a3c.system.signals import StopRequest
 from a3c.training import supervisor
 from a3c.training.request import Request
@@ -174,9 +174,9 @@ def test_no_output_replaces_a_file_of_a_run():
     train_briefly(run="a")
     for path in ("modeldata/a/best.pt", "logs/a/settings.yml"):
         with pytest.raises(UsageError, match="belongs to a run"):
-            check_output(Path(path))
-    check_output(Path("logs/a/curves.png"))
-    check_output(Path("settings.yml"))
+            check_outputs(Path(path))
+    check_outputs(Path("logs/a/curves.png"))
+    check_outputs(Path("settings.yml"))
 
 
 def test_choosing_by_environment_opens_no_checkpoint_of_another(monkeypatch):

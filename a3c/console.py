@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import io
 import json
 import os
 import signal
@@ -14,6 +15,12 @@ from typing import Any, NoReturn, TextIO
 from a3c.errors import Interrupted, RunError, UsageError, plain_message, suggestion
 
 _reserved: list[TextIO] = []  # the real standard output, once it is reserved
+
+
+def _discard(stream: TextIO) -> None:
+    """Lead a broken stream nowhere, or Python's last flush would fail the process."""
+    with contextlib.suppress(OSError, ValueError, AttributeError), open(os.devnull, "wb") as void:
+        os.dup2(void.fileno(), stream.fileno())
 
 
 class SafeStream:
@@ -28,8 +35,7 @@ class SafeStream:
             self._stream.write(text)
             self._stream.flush()
         except (OSError, ValueError, AttributeError):
-            with contextlib.suppress(OSError, ValueError, AttributeError), open(os.devnull, "wb") as void:
-                os.dup2(void.fileno(), self._stream.fileno())  # else Python's last flush would fail the process
+            _discard(self._stream)
         return len(text)
 
     def flush(self) -> None:
@@ -68,8 +74,16 @@ def transient(text: str) -> Iterator[None]:
 
 
 def emit(text: str) -> None:
-    """For programs: standard output."""
-    SafeStream(_reserved[0] if _reserved else sys.stdout).write(text + "\n")
+    """For programs: standard output, in UTF-8. Raises RunError if it is lost, unless the reader has had enough."""
+    stream = _reserved[0] if _reserved else sys.stdout
+    try:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        print(text, file=stream, flush=True)
+    except OSError as error:
+        _discard(stream)
+        if not isinstance(error, BrokenPipeError):
+            raise RunError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
 def _reserve_standard_output() -> None:

@@ -30,3 +30,13 @@ def test_no_output_replaces_an_input_or_a_stored_model():
         ["report", "--episodes-csv", "logs/CartPole-v1_1/events.jsonl"],
     ):
         assert "Cannot write" in refusal(*words), words
+
+
+def test_a_table_is_written_whole_or_the_command_fails():
+    train(*POLE, "--log-info", "x"), train(*POLE, "--env-kwargs", "render_mode:\u8868")
+    line = [sys.executable, "-m", "a3c.report", "--format", "csv"]
+    table = subprocess.run(line, env=environment(PYTHONIOENCODING="cp1252"), capture_output=True, check=True).stdout
+    assert "\u8868" in table.decode()
+    with open("/dev/full", "w") as full:
+        process = subprocess.run(line, env=environment(), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert process.returncode == 1 and "No space left" in process.stderr and "Traceback" not in process.stderr

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from setuptools.config.setupcfg import read_configuration
 
 from tests.cases.helpers import POLE, refusal, train
 
@@ -40,3 +42,9 @@ def test_a_table_is_written_whole_or_the_command_fails():
     with open("/dev/full", "w") as full:
         process = subprocess.run(line, env=environment(), stdout=full, stderr=subprocess.PIPE, text=True)
     assert process.returncode == 1 and "No space left" in process.stderr and "Traceback" not in process.stderr
+
+
+def test_no_torch_with_unsafe_loading_is_accepted():
+    declared = read_configuration(ROOT / "setup.cfg")["options"]["install_requires"]
+    (torch,) = (each for each in map(Requirement, declared) if each.name == "torch")
+    assert ["2.9.1" in torch.specifier, "2.10.0" in torch.specifier] == [False, True]

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
 from a3c.errors import UsageError, suggestion
 from a3c.runs import folder, identity, inventory
-from a3c.runs.folder import RUN_FILES, RunFolder
+from a3c.runs.folder import RunFolder
 from a3c.runs.inventory import Folders
-
-# With those that a crash left half-written, and those that a resume set aside.
-OWN_FILES = re.compile(rf"\.?({RUN_FILES.pattern})(\.partial|\.unreadable-\d+)?")
 
 
 def delete(names: Sequence[str], log_dir: Path, model_dir: Path) -> list[Folders]:
@@ -24,21 +21,36 @@ def delete(names: Sequence[str], log_dir: Path, model_dir: Path) -> list[Folders
         run = _find(name, log_dir, model_dir)
         _check(run)
         runs[(run.models or run.present[0]).resolve()] = run
-    paths = [path for run in runs.values() for path in reversed(run.present)]
+    remove_files(list(runs.values()))
+    return list(runs.values())
+
+
+def remove_files(runs: Sequence[Folders]) -> None:
+    """Remove what a3c wrote in the runs' folders, and then each folder that is empty. All must be free to go."""
+    paths = [path for run in runs for path in reversed(run.present)]
+    for path in paths:
+        _check_writable(path)
     with contextlib.ExitStack() as held:
-        for run in runs.values():
+        for run in runs:
             if run.models:
                 held.enter_context(RunFolder(run.name, run.present[0], run.models).locked("delete"))
         for path in paths:
-            files = [file for file in path.iterdir() if OWN_FILES.fullmatch(file.name) and not file.is_dir()]
             # What marks a run goes last, so that a deletion which was cut short can be given again.
-            for file in sorted(files, key=lambda file: (file.name == "run.json", file.name == "events.jsonl")):
+            for file in sorted(
+                folder.own_files(path), key=lambda file: (file.name == "run.json", file.name == "events.jsonl")
+            ):
                 file.unlink()
     for path in paths:
         (path / folder.LOCK).unlink(missing_ok=True)
-        if not any(path.iterdir()):
+        with contextlib.suppress(OSError):  # it holds something else
             path.resolve().rmdir()
-    return list(runs.values())
+
+
+def _check_writable(path: Path) -> None:
+    """The owner's write bit counts even for root, as taking it away is how people protect results."""
+    for each in (path, *folder.own_files(path)):
+        if not each.is_symlink() and not (os.access(each, os.W_OK) and each.stat().st_mode & stat.S_IWUSR):
+            raise UsageError(f"{each} is read-only, so nothing was deleted.")
 
 
 def _find(name: str, log_dir: Path, model_dir: Path) -> Folders:

@@ -30,6 +30,8 @@ CHECKPOINTS = "*.pt"
 RUN_FILES = re.compile(
     r"(best|last|previous|step_\d+)\.pt|run\.json|settings\.yml|(events|undone)\.jsonl|(train|tracker)\.log"
 )
+# With those that a crash left half-written, and those that a resume set aside:
+OWN_FILES = re.compile(rf"\.?({RUN_FILES.pattern})(\.partial|\.unreadable-\d+)?")
 LOCK = ".lock"
 LOCK_WAIT = 0.3  # seconds. `is_live` holds the lock for a moment, and that must not keep a trainer out.
 
@@ -132,18 +134,25 @@ def ensure_writable(*folders: Path) -> None:
             try_writing_in(folder)
 
 
+def own_files(folder: Path) -> list[Path]:
+    """Those that a3c writes. Anything else in a run's folder is the user's."""
+    return [file for file in folder.glob("*") if OWN_FILES.fullmatch(file.name) and not file.is_dir()]
+
+
 def _claim(run: RunFolder) -> bool:
-    """Making a folder is atomic, so of several claimants exactly one wins."""
-    made: list[Path] = []
-    for folder in dict.fromkeys((run.logs.resolve(), run.models.resolve())):
+    """Making a file is atomic, so of several claimants exactly one wins. The user's own files may be there."""
+    folders = list(dict.fromkeys((run.logs.resolve(), run.models.resolve())))
+    if any(own_files(folder) or folder.is_file() for folder in folders):
+        return False
+    for index, folder in enumerate(folders):
         with writing(folder.parent):
             try:
-                folder.mkdir()
+                folder.mkdir(exist_ok=True)
+                (folder / "run.json").touch(exist_ok=False)
             except FileExistsError:
-                for ours in made:
-                    ours.rmdir()
+                for ours in folders[:index]:
+                    (ours / "run.json").unlink()
                 return False
-        made.append(folder)
     return True
 
 

@@ -6,7 +6,6 @@ import contextlib
 import dataclasses
 import hashlib
 import json
-import shutil
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,8 +15,9 @@ from a3c.config.schema import parse_value
 from a3c.console import format_score, say
 from a3c.envs.ids import short_name
 from a3c.errors import UsageError
-from a3c.runs import events, identity
-from a3c.runs.folder import CHECKPOINTS, RunFolder
+from a3c.runs import deleting, events, identity
+from a3c.runs.folder import RunFolder, own_files
+from a3c.runs.inventory import Folders
 from a3c.system.signals import StopRequest
 from a3c.training import resuming, supervisor
 from a3c.training.request import Request
@@ -39,7 +39,7 @@ def train_seeds(request: Request, seeds: Sequence[int], stop: StopRequest, *, qu
     }
     for seed, run in runs.items():
         own = dataclasses.replace(request, flags=request.flags | {"seed": seed}, run=run.name, is_one_of_seeds=True)
-        if any(run.models.glob(CHECKPOINTS)):
+        if any(file.suffix == ".pt" for file in own_files(run.models)):
             own = dataclasses.replace(own, resume=run.name, load=None, crop_file=None)
             if result := _result_if_finished(own, user | {"seed": seed}):
                 if not quiet:
@@ -62,14 +62,11 @@ def _stem(request: Request, user: dict[str, Any]) -> str:
 
 def _remove_if_unsaved(run: RunFolder) -> None:
     """A run that was killed before its first save has only taken its name."""
-    if not run.models.is_dir():
+    if not (run.models / "run.json").exists():
         return
     has_trained = run.events.exists() and any(event["steps"] for event in events.read_events(run.events))
     if not has_trained and identity.recorded_id(run.logs) in (None, identity.recorded_id(run.models)):
-        with run.locked():
-            pass  # it raises for a run that is just starting
-        for folder in (run.logs, run.models):
-            shutil.rmtree(folder, ignore_errors=True)
+        deleting.remove_files([Folders(run.logs if (run.logs / "run.json").exists() else None, run.models)])
 
 
 def _result_if_finished(request: Request, user: dict[str, Any]) -> Result | None:

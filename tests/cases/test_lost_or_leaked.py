@@ -48,3 +48,21 @@ def test_no_torch_with_unsafe_loading_is_accepted():
     declared = read_configuration(ROOT / "setup.cfg")["options"]["install_requires"]
     (torch,) = (each for each in map(Requirement, declared) if each.name == "torch")
     assert ["2.9.1" in torch.specifier, "2.10.0" in torch.specifier] == [False, True]
+
+
+def test_the_users_files_outlive_a_deleted_run_and_its_successor():
+    words = [*POLE, "--seeds", 1, "--run", "exp"]
+    train(*words)
+    mine = [Path("logs/exp_seed1/notes.txt"), Path("modeldata/exp_seed1/favourite.pt")]
+    for path in mine:
+        path.write_text("mine")
+    assert summary(command("runs", "--delete", "exp_seed1", "--json"))["deleted"] == ["exp_seed1"]
+    assert train(*words)["runs"][0]["steps"] == 64
+    assert [path.read_text() for path in mine] == ["mine"] * 2
+
+
+@pytest.mark.parametrize("protected", ["logs/b", "logs/b/events.jsonl"])
+def test_one_read_only_run_keeps_all_from_being_deleted(protected):
+    train(*POLE, "--run", "a"), train(*POLE, "--run", "b")
+    Path(protected).chmod(0o555)
+    assert f"{protected} is read-only" in refusal("runs", "--delete", "a", "b")

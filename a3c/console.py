@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TextIO
 
+from a3c.config.credentials import scrubbed
 from a3c.errors import Interrupted, RunError, UsageError, plain_message, suggestion
 
 _reserved: list[TextIO] = []  # the real standard output, once it is reserved
@@ -58,7 +59,7 @@ def format_score(value: float | None) -> str:
 
 def say(text: str) -> None:
     """For people: standard error."""
-    SafeStream(sys.stderr).write(text + "\n")
+    SafeStream(sys.stderr).write(scrubbed(text) + "\n")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from a3c.config import credentials
 from a3c.config.algorithms import ALGORITHMS, Mode, Traits
 from a3c.config.declarations import declarations
 from a3c.config.schema import Definition, Role, Settings, parse_value, setting
@@ -81,4 +82,5 @@ def parse_settings(given: Mapping[str, Any], source: str = "") -> dict[str, Any]
             parsed[name] = None
         else:
             parsed[name] = parse_value(name, DEFINITIONS[name].parse, value, source)
+            parsed[name] = credentials.hidden(parsed[name], name)
     return parsed

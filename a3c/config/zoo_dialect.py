@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from a3c.config import layers, values
+from a3c.config import credentials, layers, values
 from a3c.config.algorithms import Mode
 from a3c.config.concurrency import workers_sharing
 from a3c.config.files import read_mapping, shipped
@@ -324,4 +324,4 @@ def user_layer(
     layer["eval_temperature"] = float(bool(identity.game) or "minigrid" in identity.env.lower())
     if identity.game:
         layer["env_kwargs"] = {"obs_type": "rgb"} | layer["env_kwargs"]
-    return layers.overlay(layer, flags)
+    return layers.overlay({name: credentials.hidden(value, name) for name, value in layer.items()}, flags)

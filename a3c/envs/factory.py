@@ -14,7 +14,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
-from a3c.config import user_classes
+from a3c.config import credentials, user_classes
 from a3c.config.importing import import_module
 from a3c.config.schema import OPEN_ENDED_CAP, Settings
 from a3c.envs import ids
@@ -79,10 +79,13 @@ class EnvFactory:
         return replace(self, settings=settings, source=self.eval_source or EnvFactory.of(settings).source)
 
     def packed(self) -> bytes:
-        """For our own children, with the user's classes. What a script or a notebook cell defines travels by value."""
+        """For our own children, with the user's classes and secrets.
+
+        What a script or a notebook cell defines travels by value.
+        """
         classes = {name: user_classes.find(name) for name in user_classes.names_in(self.settings).values()}
         try:
-            return bytes(cloudpickle.dumps((self, classes)))
+            return bytes(cloudpickle.dumps((self, classes, credentials.known())))
         except Exception as error:
             what = "The environment, or a class of yours," if classes else "The environment"
             raise UsageError(
@@ -93,7 +96,8 @@ class EnvFactory:
     def unpacked(packed: bytes) -> EnvFactory:
         """Only for what this process's own parent has `packed`."""
         factory: EnvFactory
-        factory, classes = cloudpickle.loads(packed)
+        factory, classes, secrets = cloudpickle.loads(packed)
+        credentials.given.update(secrets)
         for name, user_class in classes.items():
             user_classes.allow(user_class, alias=name)
         return factory
@@ -109,7 +113,8 @@ class EnvFactory:
         settings = self.settings
         source = self.source
         limit = self.settings.max_episode_length
-        arguments: dict[str, Any] = settings.env_kwargs | ({"render_mode": render_mode} if render_mode else {})
+        env_kwargs = credentials.revealed(settings.env_kwargs)
+        arguments: dict[str, Any] = env_kwargs | ({"render_mode": render_mode} if render_mode else {})
         for package in settings.gym_packages:
             import_module(package)
         env: Env
@@ -128,9 +133,9 @@ class EnvFactory:
                 builder = games.builder(import_module(source))
                 env = builder(**_index_for(builder, index) | arguments)
             else:
-                env = _checked(source(**_index_for(source, index) | settings.env_kwargs))
+                env = _checked(source(**_index_for(source, index) | env_kwargs))
             env = TimeLimit(env, limit) if limit and not games.is_game(env) else env
-        for entry in settings.env_wrapper:
+        for entry in credentials.revealed(settings.env_wrapper):
             for name, keywords in entry.items():
                 is_gymnasiums = name.startswith("gymnasium.") and isinstance(keywords.get("shape"), list)
                 shape = {"shape": tuple(keywords["shape"])} if is_gymnasiums else {}  # settings hold no tuples

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from a3c.config import user_classes
+from a3c.config import credentials, user_classes
 from a3c.config.schema import Settings
 from a3c.envs.observations import Description, ObservationPart
 from a3c.envs.spaces import Spaces, rebuilt
@@ -44,8 +44,9 @@ class UserEncoder(nn.Module):
         encoder_class = user_classes.find(self._name)
         if not issubclass(encoder_class, nn.Module):
             raise UsageError(f"The encoder {self._name} must be a subclass of torch.nn.Module.")
+        arguments = credentials.revealed(settings.encoder_kwargs)
         try:
-            module: nn.Module = encoder_class(rebuilt(self._space), **settings.encoder_kwargs)
+            module: nn.Module = encoder_class(rebuilt(self._space), **arguments)
         except Exception as error:
             call = f"{encoder_class.__name__}(observation_space, **encoder_kwargs)"
             raise UsageError(f"{call} failed: {type(error).__name__}: {error}") from error

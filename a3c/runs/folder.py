@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 import a3c
+from a3c.config.credentials import scrubbed
 from a3c.config.files import read_mapping, to_yaml
 from a3c.config.layers import SETTINGS_VERSION
 from a3c.config.schema import Settings
@@ -77,7 +78,7 @@ class RunFolder:
         versions |= {name: metadata.version(name) for name in ("torch", "gymnasium", "ale-py", "numpy")}
         earlier = self.recorded_settings().get("about")
         commands = [*(earlier.get("commands", []) if isinstance(earlier, dict) else [])[-99:], command]
-        about = {"format": SETTINGS_VERSION, "commands": commands, "versions": versions}
+        about = {"format": SETTINGS_VERSION, "commands": list(map(scrubbed, commands)), "versions": versions}
         write_atomically(self.logs / "settings.yml", to_yaml(dataclasses.asdict(settings) | {"about": about}).encode())
 
     def record_id(self, run_id: str, env: str, loaded_from: Path | None = None) -> None:

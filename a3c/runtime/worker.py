@@ -15,6 +15,7 @@ import torch
 from a3c import algos
 from a3c.algos import diagnostics
 from a3c.algos.base import Algorithm, Metrics
+from a3c.config import credentials
 from a3c.config.algorithms import Mode
 from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory, Task
@@ -142,7 +143,8 @@ class Worker:
         """Built at the first update: only a worker that learns needs one, and its policy has been pulled by then."""
         settings = self._settings
         task = Task(self._job.spaces, self.envs.envs[0])
-        return algos.algorithm_class(settings.algo)(settings, self._policy, task, **settings.algo_kwargs)
+        arguments = credentials.revealed(settings.algo_kwargs)
+        return algos.algorithm_class(settings.algo)(settings, self._policy, task, **arguments)
 
     def _load_more_envs(self) -> int:
         """Returns the width of the next rollout."""

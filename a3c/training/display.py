@@ -14,6 +14,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from a3c.config.credentials import scrubbed
 from a3c.console import SafeStream, format_score
 from a3c.runs.events import LineFile
 
@@ -60,9 +61,10 @@ class Display:
                 self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
 
     def record(self, text: str) -> None:
-        self._log.append(f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S} {text}")
+        self._log.append(f"{datetime.datetime.now():%Y-%m-%d %H:%M:%S} {scrubbed(text)}")
 
     def say(self, text: str) -> None:
+        text = scrubbed(text)
         self.record(text)
         if self._live:
             self._live.console.print(text, soft_wrap=True)

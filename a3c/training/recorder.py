@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from a3c.config.credentials import scrubbed
 from a3c.console import format_score
 from a3c.envs.batch import Episode
 from a3c.errors import RunError
@@ -170,6 +171,7 @@ class Recorder:
     def _hear_of_remote_host(self, kind: str, news: Message) -> None:
         """Of another machine, or of a worker on one."""
         detail = news.pop("detail", "")
+        news |= {"cause": scrubbed(news["cause"])} if "cause" in news else {}
         self.emit(kind, **news)
         who = f"Machine {news['address']}" if kind == "machine" else f"Worker {news['rank']} of {news['machine']}"
         if "cause" in news:

@@ -13,6 +13,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+from a3c.config import credentials
 from a3c.config.layers import overlay
 from a3c.console import format_score, say
 from a3c.errors import UsageError, require
@@ -93,7 +94,9 @@ class Study:
         folder = tempfile.TemporaryDirectory(prefix="a3c-trial-", ignore_cleanup_errors=True)
         ours, theirs = multiprocessing.Pipe(duplex=False)
         with theirs:
-            process = launcher.start(flags.get("start_method"), trial_process.main, flags, Path(folder.name), theirs)
+            process = launcher.start(
+                flags.get("start_method"), trial_process.main, flags, credentials.known(), Path(folder.name), theirs
+            )
         self._active[ours] = Active(trial, process, folder)
 
     def _hear(self, channel: Connection) -> None:

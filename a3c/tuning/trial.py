@@ -7,6 +7,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from a3c.config import credentials
 from a3c.errors import RunError, UsageError
 from a3c.runs.events import read_events
 from a3c.system import launcher
@@ -17,10 +18,11 @@ from a3c.training.request import Request
 STAGES = 10  # times that a trial may be pruned
 
 
-def main(flags: dict[str, Any], folder: Path, channel: Connection) -> None:
+def main(flags: dict[str, Any], secrets: dict[str, Any], folder: Path, channel: Connection) -> None:
     """Sends ("stage", n, score) as it goes, and at last ("done", score) or ("failed", why)."""
     launcher.die_with_parent()
     leave_signals_to_parent()
+    credentials.given.update(secrets)
     stop = StopRequest(owns_process=True)
     reported = 0
 

@@ -7,7 +7,9 @@ import pytest
 from packaging.requirements import Requirement
 from setuptools.config.setupcfg import read_configuration
 
-from tests.cases.helpers import POLE, refusal, train
+from tests.cases.helpers import POLE, TINY, files, refusal, train
+from tests.helpers import ROOT, command, environment, fresh_command, summary
+from tests.runs.test_trackers import STAND_IN
 
 pytestmark = pytest.mark.slow
 
@@ -66,3 +68,41 @@ def test_one_read_only_run_keeps_all_from_being_deleted(protected):
     train(*POLE, "--run", "a"), train(*POLE, "--run", "b")
     Path(protected).chmod(0o555)
     assert f"{protected} is read-only" in refusal("runs", "--delete", "a", "b")
+
+
+CONFIG = """
+class Config:
+    def update(self, settings, **keywords):
+        pathlib.Path("config.json").write_text(json.dumps(settings))
+"""
+SERVICE = """
+import gymnasium
+def build(api_key, server):
+    if (api_key, server) != ("s3cr3t-k3y", {"url": "pg://me:pa55w0rd@host/db"}):
+        raise ValueError(f"refused {api_key}")
+    return gymnasium.make("CartPole-v1").unwrapped
+gymnasium.register("Service-v0", build, max_episode_steps=9)
+"""
+
+
+def test_a_secret_is_in_nothing_that_is_written():
+    Path("service.py").write_text(SERVICE)
+    Path("wandb.py").write_text(STAND_IN.replace("(log=log,", "(log=log, config=Config(),").format("pass") + CONFIG)
+    Path("space.yml").write_text("lr: [0.01]")
+    secrets = ["--env-kwargs", "api_key:s3cr3t-k3y", "server:dict(url='pg://me:pa55w0rd@host/db')"]
+    words = ["--env", "service:Service-v0", "-n", 64, *secrets, *TINY]
+    said = [
+        command("main", *words, "--workers", 1, "--run", "r", "--track", "wandb", "--save-freq", 32),
+        command("main", *words, "--dry-run"),
+        command("export", "r", "-o", "r.onnx"),
+        fresh_command("tune", *words, "--n-trials", 1, "--search-space", "space.yml"),
+        command("main", "--resume", "r", "-n", 128, *secrets),
+        command("play", "r", A3C_ENV_KWARGS_API_KEY="s3cr3t-k3y", A3C_ENV_KWARGS_SERVER_URL="pa55w0rd"),
+    ]
+    assert [each.returncode for each in said] == [0] * 6, [each.stderr for each in said]
+    written = {name: content for name, content in files().items() if name != "service.py"}
+    assert {"config.json", "r.onnx", "logs/studies.db", "tuned.yml", "modeldata/r/step_32.pt"} <= set(written)
+    for name, content in [*written.items(), *((each.args, (each.stdout + each.stderr).encode()) for each in said)]:
+        assert b"s3cr3t" not in content and b"pa55w0rd" not in content, name
+    assert "Set the environment variable A3C_ENV_KWARGS_API_KEY" in refusal("play", "r")
+    assert "wrong-key" not in refusal("play", "r", "--env-kwargs", "api_key:wrong-key", secrets[2])

@@ -165,11 +165,11 @@ def load(
     changes = parse_layer(named | {"env_kwargs": env_kwargs, "gym_packages": gym_packages}, "a3c.load")
     path, _ = catalogue.choose(os.fspath(model), Path(model_dir))
     checkpoint = loading.open_model(path, changes.get("env"))
-    trust.allow_classes(checkpoint, path, Path(model_dir), changes | {"encoder": encoder, "algo": algo})
+    trust.allow_classes(checkpoint, path, changes | {"encoder": encoder, "algo": algo})
 
     def factory() -> EnvFactory:
         if checkpoint.run_id not in _trained_here:
-            trust.check_imports(checkpoint, path, Path(model_dir), changes)
+            trust.check_imports(checkpoint, path, changes)
         return loading.factory_for(checkpoint, path, changes, env_function or _trained_here.get(checkpoint.run_id))[0]
 
     if transfer.is_other_task(checkpoint, changes.get("env", checkpoint.settings.env)):

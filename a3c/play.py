@@ -100,7 +100,7 @@ def main() -> None:
     checkpoint, path, which = open_chosen(arguments, flags)
     inputs = [path, arguments.env_config, flags, vars(checkpoint.settings)]
     check_outputs(arguments.video, arguments.record, inputs=inputs)
-    trust.check_imports(checkpoint, path, arguments.model_dir, flags)
+    trust.check_imports(checkpoint, path, flags)
     if arguments.follow and not checkpoint.run_id:
         raise UsageError(f"--follow needs a run, and {path} is no run's checkpoint.")
     factory, spaces = loading.factory_for(checkpoint, path, flags)

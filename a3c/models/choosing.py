@@ -40,5 +40,5 @@ def open_chosen(arguments: argparse.Namespace, flags: dict[str, Any]) -> tuple[C
         raise UsageError(f"{path} was trained by {stored.algo}, not by {algo}.")
     if flags.get("encoder") and not stored.encoder:
         raise UsageError(f"{path} has a built-in encoder, so it takes no --encoder.")
-    trust.allow_classes(checkpoint, path, arguments.model_dir, flags)
+    trust.allow_classes(checkpoint, path, flags)
     return checkpoint, path, which

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from a3c.envs.ids import short_name
+from a3c.models import trust
 from a3c.runs import events, folder, identity
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
@@ -26,6 +27,7 @@ def open_run(request: Request, plan: Plan, held: contextlib.ExitStack) -> tuple[
         held.enter_context(run.locked())
     run_id = identity.recorded_id(run.models) or identity.recorded_id(run.logs) or secrets.token_hex(16)
     run.record_id(run_id, plan.settings.env)
+    trust.remember(run.models, run_id, plan.settings)
     with folder.writing(run.logs):
         run.record_settings(plan.settings, request.command)
     return run, run_id

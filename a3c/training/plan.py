@@ -112,8 +112,8 @@ def _loaded(request: Request) -> tuple[Path, Checkpoint]:
     """The model that --load names."""
     path, _ = catalogue.choose(str(request.load), request.model_dir)
     start = loading.open_model(path, request.flags.get("env"), request.crop_file)
-    trust.allow_classes(start, path, request.model_dir, request.flags)
-    trust.check_imports(start, path, request.model_dir, request.flags)
+    trust.allow_classes(start, path, request.flags)
+    trust.check_imports(start, path, request.flags)
     return path, start
 
 
@@ -178,8 +178,8 @@ def _resumed(request: Request, held: contextlib.ExitStack) -> Plan:
     path = point.path
     start = point.checkpoint
     best_score = point.best_score
-    trust.allow_classes(start, path, request.model_dir, request.flags)
-    trust.check_imports(start, path, request.model_dir, request.flags, resuming=True)
+    trust.allow_classes(start, path, request.flags)
+    trust.check_imports(start, path, request.flags, resuming=True)
 
     user = request.user_layer(start.settings.env)
     user.pop("base_algo", None)

@@ -106,3 +106,18 @@ def test_a_secret_is_in_nothing_that_is_written():
         assert b"s3cr3t" not in content and b"pa55w0rd" not in content, name
     assert "Set the environment variable A3C_ENV_KWARGS_API_KEY" in refusal("play", "r")
     assert "wrong-key" not in refusal("play", "r", "--env-kwargs", "api_key:wrong-key", secrets[2])
+
+
+def test_someone_elses_run_imports_nothing_even_in_the_model_folder():
+    Path("theirs.py").write_text("import pathlib; pathlib.Path('imported').touch()\nfrom tests.own_parts import Dense")
+    train(*POLE, "--run", "r", "--gym-packages", "theirs", "--encoder", "theirs:Dense", "--model-dir", "their_models")
+    shutil.copytree("their_models", "modeldata")
+    Path("their_models").rename("moved")
+    Path("imported").unlink()
+    for words in (["play", "r"], ["export", "r", "-o", "r.onnx"], ["main", "--load", "r"]):
+        assert "would run code from theirs" in refusal(*words)
+    assert "would run code from theirs" in refusal("play", "moved/r", XDG_STATE_HOME=str(Path("other").resolve()))
+    assert command("play", "moved/r").returncode == 0
+
+    train("--resume", "r", "-n", 128, "--gym-packages", "theirs", "--log-dir", "my_logs")
+    assert command("play", "r").returncode == 0

@@ -85,7 +85,7 @@ def test_an_allowed_module_lends_only_its_plain_wrappers(wrapper):
     saved = loading.open_model(path, None)
     saved.settings.env_wrapper.append({wrapper: {}})
     with pytest.raises(UsageError, match="would run code from gymnasium"):
-        trust.check_imports(saved, path, Path("modeldata"), {})
+        trust.check_imports(saved, path, {})
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """Nothing of the user's is lost, and nothing secret is written."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,7 +103,7 @@ def test_a_secret_is_in_nothing_that_is_written():
     ]
     assert [each.returncode for each in said] == [0] * 6, [each.stderr for each in said]
     written = {name: content for name, content in files().items() if name != "service.py"}
-    assert {"config.json", "r.onnx", "logs/studies.db", "tuned.yml", "modeldata/r/step_32.pt"} <= set(written)
+    assert {"config.json", "r.onnx", "logs/studies.db", "tuned.yml", "modeldata/r/best.pt"} <= set(written)
     for name, content in [*written.items(), *((each.args, (each.stdout + each.stderr).encode()) for each in said)]:
         assert b"s3cr3t" not in content and b"pa55w0rd" not in content, name
     assert "Set the environment variable A3C_ENV_KWARGS_API_KEY" in refusal("play", "r")

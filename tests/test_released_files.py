@@ -11,7 +11,7 @@ import a3c
 from a3c.runs import checkpoint
 from tests.helpers import FIXTURES, command, events, summary, train
 
-RUNS = [("format_1", "old"), ("release_0.1", "lstm"), ("release_0.1", "sac")]
+RUNS = [("format_1", "old"), ("release_9bac4df", "lstm"), ("release_9bac4df", "sac")]
 
 
 @pytest.mark.parametrize(("fixture", "run"), RUNS)
@@ -37,7 +37,7 @@ def test_a_stored_run_opens_whole_and_resumes_as_it_was_started(fixture, run):
 
 @pytest.mark.slow
 def test_the_commands_take_stored_runs():
-    shutil.copytree(FIXTURES / "release_0.1", ".", dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "release_9bac4df", ".", dirs_exist_ok=True)
     assert len(summary(command("play", "lstm", "--episodes", 2, "--json"))["returns"]) == 2
     assert summary(command("plot", "--json"))["groups"] == [["lstm"], ["sac"]]
     stored = yaml.safe_load(Path("logs/sac/settings.yml").read_text())
@@ -49,4 +49,4 @@ def test_an_older_checkpoint_passes_through_each_migration_in_turn(monkeypatch):
     monkeypatch.setattr(checkpoint, "VERSION", 3)
     monkeypatch.setitem(checkpoint.MIGRATIONS, 1, lambda content: content | {"steps": content["steps"] + 1})
     monkeypatch.setitem(checkpoint.MIGRATIONS, 2, lambda content: content | {"steps": content["steps"] * 2})
-    assert checkpoint.load(FIXTURES / "release_0.1/modeldata/lstm/last.pt").steps == 802
+    assert checkpoint.load(FIXTURES / "release_9bac4df/modeldata/lstm/last.pt").steps == 802

@@ -152,7 +152,7 @@ def test_nothing_is_deleted_unless_all_can_be(name):
 
 
 def test_a_released_run_is_told_from_a_namesake_by_its_checkpoint():
-    shutil.copytree(FIXTURES / "release_0.1", ".", dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "release_9bac4df", ".", dirs_exist_ok=True)
     assert [(run["status"], run["models"]) for run in listed().values()] == [
         ("finished", "modeldata/lstm"),
         ("finished", "modeldata/sac"),

@@ -108,8 +108,8 @@ def test_loading_from_a_namesake_changes_neither_run(two_runs):
 
 
 def test_a_released_run_does_not_adopt_logs_that_were_left_behind():
-    shutil.copytree(FIXTURES / "release_0.1/modeldata/lstm", "modeldata/a")
-    shutil.copytree(FIXTURES / "release_0.1/logs/sac", "logs/a")
+    shutil.copytree(FIXTURES / "release_9bac4df/modeldata/lstm", "modeldata/a")
+    shutil.copytree(FIXTURES / "release_9bac4df/logs/sac", "logs/a")
     before = files(".")
     with pytest.raises(UsageError, match="its run had env Pendulum-v1, and this one has CartPoleNoVel-v1"):
         resume("a", steps=800)

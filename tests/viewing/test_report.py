@@ -121,7 +121,7 @@ def test_seeds_that_ran_for_very_different_lengths_are_pointed_out():
 
 
 def test_a_released_run_is_scored_by_its_closing_evaluation_and_says_so(capsys):
-    shutil.copytree(FIXTURES / "release_0.1", ".", dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "release_9bac4df", ".", dirs_exist_ok=True)
     log = Path("logs/lstm/events.jsonl")  # as if Ctrl-C had skipped that evaluation
     log.write_text("".join(line for line in log.read_text().splitlines(True) if '"eval"' not in line))
     content = call(report, "--json", "--episodes-csv", "episodes.csv")

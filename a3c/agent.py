@@ -14,7 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from a3c.envs import atari, masks
+from a3c.envs import masks
+from a3c.envs.atari import game as atari
 from a3c.envs.factory import Env, EnvFactory
 from a3c.envs.observations import Path
 from a3c.errors import UsageError, brief

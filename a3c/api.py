@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any, overload
 
 from a3c.agent import Agent, Decision
-from a3c.config import user_classes, values, zoo_dialect
+from a3c.config import user_classes, values
 from a3c.config.schema import parse_seeds, parse_value
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.console import say
 from a3c.envs.factory import FUNCTION, EnvFactory, EnvFunction
 from a3c.errors import Interrupted, UsageError, brief
+from a3c.interop import zoo_dialect
 from a3c.models import catalogue, loading, transfer, trust
 from a3c.runs import folder
 from a3c.system.signals import StopRequest

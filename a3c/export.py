@@ -34,8 +34,9 @@ def main() -> None:
     if suffix not in (".onnx", ".dat"):
         raise UsageError(f"The output is {arguments.output}, but it must end in .onnx or .dat.")
 
-    from a3c.models import classic, loading  # torch: only now, so that --help and mistakes answer at once
-    from a3c.runs.onnx import to_onnx
+    from a3c.interop import dat  # torch: only now, so that --help and mistakes answer at once
+    from a3c.interop.onnx import to_onnx
+    from a3c.models import loading  # torch: only now, so that --help and mistakes answer at once
 
     checkpoint, path, which = open_chosen(arguments, flags)
     loading.check_same_task(checkpoint, flags.get("env", checkpoint.settings.env), path)
@@ -43,8 +44,8 @@ def main() -> None:
     say(f"Exporting {which} ({path})")
     summary = {"model": path, "output": arguments.output}
     if suffix == ".dat":
-        write_atomically(arguments.output, classic.to_state_dict(checkpoint, path))
-        say(f"Wrote {arguments.output}. It plays well only on {classic.describe_frames(checkpoint.settings)}.")
+        write_atomically(arguments.output, dat.to_state_dict(checkpoint, path))
+        say(f"Wrote {arguments.output}. It plays well only on {dat.describe_frames(checkpoint.settings)}.")
     else:
         model, inputs, outputs = to_onnx(loading.restore_policy(checkpoint), checkpoint.spaces, checkpoint.settings)
         write_atomically(arguments.output, model)

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from a3c.config.files import to_yaml
 from a3c.config.flags import add_settings_flags, given_files, given_settings
-from a3c.config.older_flags import refuse_if_foreign
 from a3c.config.schema import parse_seeds
 from a3c.console import Parser, emit, emit_json, run_command, say, transient
 from a3c.errors import Interrupted, brief
+from a3c.interop.older_flags import refuse_if_foreign
 from a3c.shell import shell_line
 from a3c.system import launcher, machine
 from a3c.system.signals import StopRequest

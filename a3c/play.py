@@ -21,10 +21,10 @@ from typing import Any
 
 from a3c.config import values
 from a3c.config.flags import given_settings
-from a3c.config.older_flags import refuse_if_foreign
 from a3c.config.schema import MAX_STEPS, parse_value
 from a3c.console import Parser, emit_json, format_score, run_command, say
 from a3c.errors import UsageError
+from a3c.interop.older_flags import refuse_if_foreign
 from a3c.models.choosing import add_choice_flags, open_chosen
 from a3c.runs.atomic import write_atomically
 from a3c.runs.outputs import check_outputs
@@ -92,7 +92,11 @@ def main() -> None:
 
     from a3c.envs.batch import mean_agent_scores
     from a3c.envs.demonstrations import Recording
-    from a3c.models import classic, loading, trust  # torch: only now, so that --help and mistakes answer at once
+    from a3c.interop import dat  # torch: only now, so that --help and mistakes answer at once
+    from a3c.models import (
+        loading,  # torch: only now, so that --help and mistakes answer at once
+        trust,  # torch: only now, so that --help and mistakes answer at once
+    )
     from a3c.viewing.following import Follower
     from a3c.viewing.player import Screen, play
 
@@ -122,7 +126,7 @@ def main() -> None:
             screens.append(held.enter_context(contextlib.closing(Video(arguments.video))))
         say(f"Playing {which} ({path}) on {factory.settings.env}, seed {seed}, temperature {temperature:g}")
         if factory.settings.preset == "classic" and not checkpoint.run_id:  # a .dat file
-            say(f"It sees {classic.describe_frames(factory.settings)}.")
+            say(f"It sees {dat.describe_frames(factory.settings)}.")
         if window:
             say(KEYS)
         policy = loading.restore_policy(checkpoint)

@@ -17,11 +17,11 @@ from a3c.config import values
 from a3c.config.schema import parse_value
 from a3c.console import Parser, emit_json, run_command, say
 from a3c.errors import UsageError, suggestion
+from a3c.results import chart, curves, grouping
+from a3c.results.curves import Curve
+from a3c.results.grouping import Group
 from a3c.runs import inventory
 from a3c.runs.record import RunRecord, Status, read_record
-from a3c.viewing import chart, curves, grouping
-from a3c.viewing.curves import Curve
-from a3c.viewing.grouping import Group
 
 Curves = dict[Path, dict[str, Curve]]  # by log folder, and by key
 

@@ -16,11 +16,11 @@ from pathlib import Path
 
 from a3c.console import Parser, emit, emit_json, run_command, say
 from a3c.errors import UsageError
+from a3c.results import grouping, tables
 from a3c.runs import inventory
 from a3c.runs.atomic import replacing, write_atomically
 from a3c.runs.outputs import check_outputs
 from a3c.runs.record import RunRecord, read_record
-from a3c.viewing import grouping, tables
 
 SUFFIXES = {".csv": "csv", ".tex": "latex"}
 
@@ -52,7 +52,7 @@ def main() -> None:
     output: Path | None = arguments.output
     folders = inventory.log_folders(arguments.runs, arguments.log_dir)
     check_outputs(output, arguments.episodes_csv)
-    from a3c.viewing.results import report_on  # SciPy: only now, so that --help and mistakes answer at once
+    from a3c.results.rows import report_on  # SciPy: only now, so that --help and mistakes answer at once
 
     runs = [read_record(logs) for logs in folders]
     report = report_on(grouping.grouped(runs))

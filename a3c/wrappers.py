@@ -13,10 +13,12 @@ from gymnasium.spaces import Box, Tuple
 
 from a3c.config import layers
 from a3c.config.registry import parse_settings
-from a3c.envs import a3g, atari, ids
-from a3c.envs.a3g import A3GFrames
-from a3c.envs.deepmind import DeepMindAtari
-from a3c.envs.frames import FastFrames
+from a3c.envs import ids
+from a3c.envs.atari import a3g
+from a3c.envs.atari import game as atari
+from a3c.envs.atari.a3g import A3GFrames
+from a3c.envs.atari.deepmind import DeepMindAtari
+from a3c.envs.atari.frames import FastFrames
 from a3c.errors import UsageError, suggestion
 
 __all__ = ["AtariFrames", "DeepMindAtari", "KeepIndices", "TimeRemaining"]

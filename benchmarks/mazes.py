@@ -9,7 +9,7 @@ from typing import cast
 import torch
 
 import a3c
-from a3c.envs.atari import AtariGame
+from a3c.envs.atari.game import AtariGame
 from a3c.models.catalogue import shipped_agents
 
 GAMES = 30

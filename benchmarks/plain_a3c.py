@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from a3c.config.layers import crop_for
-from a3c.envs.frames import ClassicFrames
+from a3c.envs.atari.frames import ClassicFrames
 from a3c.nets.encoders import ClassicEncoder
 
 gymnasium.register_envs(ale_py)

@@ -7,7 +7,7 @@ the comparison favours us slightly.
 
 from __future__ import annotations
 
-from a3c.viewing.human_scores import BASELINES
+from a3c.envs.atari.human_scores import BASELINES
 
 TUNING_GAMES = ("MsPacman", "Pong", "Breakout", "SpaceInvaders", "Qbert", "Seaquest")
 REPORT_GAMES = ("BeamRider", "BattleZone", "NameThisGame", "Phoenix", "Assault")  # no setting is chosen by these

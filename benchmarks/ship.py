@@ -12,8 +12,8 @@ import numpy as np
 
 from a3c.config.files import read_mapping
 from a3c.envs.ids import short_name
+from a3c.results.curves import read_curve
 from a3c.runs import checkpoint
-from a3c.viewing.curves import read_curve
 from benchmarks.common import hardware, run
 
 VERSION = 1

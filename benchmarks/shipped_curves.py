@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from a3c.envs.atari.human_scores import BASELINES
 from a3c.models.catalogue import shipped_agents
-from a3c.viewing.human_scores import BASELINES
 from benchmarks.references import IQN_CURVES, IQN_STEPS
 
 COLUMNS = 4

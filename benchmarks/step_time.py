@@ -12,8 +12,9 @@ import cv2
 import torch
 
 from a3c.config import layers, values
-from a3c.config.zoo_keys import parse_layer
-from a3c.envs import atari, ids
+from a3c.config.spellings import parse_layer
+from a3c.envs import ids
+from a3c.envs.atari import game as atari
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.nets.fused_unroll import FusedUnroll

@@ -15,7 +15,7 @@ import yaml
 
 from a3c import algos
 from a3c.config import layers
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.envs import ids
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe

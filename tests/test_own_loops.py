@@ -7,7 +7,7 @@ import torch
 from gymnasium.vector import SyncVectorEnv
 
 import a3c
-from a3c.envs import atari
+from a3c.envs.atari import game as atari
 from a3c.envs.factory import EnvFactory
 from a3c.wrappers import AtariFrames
 from tests.helpers import settings_for, train_briefly

@@ -6,11 +6,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from a3c.config import values, zoo_dialect
+from a3c.config import values
 from a3c.config.files import read_mapping, shipped
 from a3c.config.registry import DEFINITIONS, algorithms_that_read, applies
 from a3c.config.schema import ENVIRONMENT, OTHERS, WHAT, parse_value
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
+from a3c.interop import zoo_dialect
 
 
 def _spell(value: Any) -> str:

@@ -23,7 +23,7 @@ from a3c.config.registry import (
     with_role,
 )
 from a3c.config.schema import Role, Settings, parse_value
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError, suggestion
 
 SETTINGS_VERSION = 1  # of settings files; those that we write carry it as about.format

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from a3c.envs import checks, masks
-from a3c.envs.atari import AtariGame, step_together
+from a3c.envs.atari.game import AtariGame, step_together
 from a3c.envs.episode_info import Info, logged_entries
 from a3c.envs.factory import Env, EnvFactory
 from a3c.envs.spaces import MASK, Spaces

@@ -18,7 +18,7 @@ from a3c.config import credentials, user_classes
 from a3c.config.importing import import_module
 from a3c.config.schema import OPEN_ENDED_CAP, Settings
 from a3c.envs import ids
-from a3c.envs.atari import AtariGame, has_own_frames
+from a3c.envs.atari.game import AtariGame, has_own_frames
 from a3c.envs.multi import games
 from a3c.envs.multi.env import MultiAgentEnv
 from a3c.envs.multi.opponents import SavedOpponent

@@ -11,7 +11,7 @@ import gymnasium
 from a3c.config.registry import DEFINITIONS, with_role
 from a3c.config.schema import Role, Settings
 from a3c.envs import checks, masks
-from a3c.envs.atari import AtariGame
+from a3c.envs.atari.game import AtariGame
 from a3c.envs.factory import Env, EnvFactory
 from a3c.envs.multi.env import MultiAgentEnv
 from a3c.envs.spaces import Spaces

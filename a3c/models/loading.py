@@ -17,7 +17,7 @@ from a3c.envs.factory import EnvFactory, EnvFunction
 from a3c.envs.probe import probe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
-from a3c.models import classic
+from a3c.interop import dat
 from a3c.models.opponents import FromCheckpoint, is_checkpoint
 from a3c.models.transfer import is_other_task
 from a3c.nets.policy import Policy
@@ -31,8 +31,8 @@ def open_model(path: Path, env: str | None, crop_file: str | None = None) -> Che
     A checkpoint that names classes of the user's goes to `trust.allow_classes` next.
     """
     content = checkpoints.read_tensors(path)
-    if classic.is_state_dict(content):
-        checkpoint = classic.to_checkpoint(content, path, env, crop_file)
+    if dat.is_state_dict(content):
+        checkpoint = dat.to_checkpoint(content, path, env, crop_file)
     else:
         checkpoint = checkpoints.from_content(content, path)
     if not user_classes.names_in(checkpoint.settings):

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from a3c.config.schema import Settings
-from a3c.envs.atari import has_own_frames
+from a3c.envs.atari.game import has_own_frames
 from a3c.envs.factory import Task
 from a3c.errors import UsageError
 from a3c.replay.hindsight import Goals

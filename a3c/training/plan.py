@@ -13,18 +13,18 @@ from a3c import algos
 from a3c.cluster import connection
 from a3c.config import concurrency, layers, user_classes, values
 from a3c.config.schema import Settings, parse_value
-from a3c.envs import atari, atari_settings
+from a3c.envs.atari import game as atari
+from a3c.envs.atari import settings as atari_settings
 from a3c.envs.factory import FUNCTION, EnvFactory
 from a3c.envs.probe import Probe, probe
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
 from a3c.models import catalogue, loading, transfer, trust
 from a3c.nets import devices
-from a3c.runs import tensorboard, trackers
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.folder import RunFolder
 from a3c.system import machine
-from a3c.training import env_trial, resuming
+from a3c.training import env_trial, resuming, tensorboard, trackers
 from a3c.training.request import Request
 from a3c.training.sizes import check_sizes
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from a3c.config import layers, zoo_dialect
+from a3c.config import layers
 from a3c.config.layers import Identity
 from a3c.envs import ids
 from a3c.envs.factory import FUNCTION, EnvFunction
+from a3c.interop import zoo_dialect
 from a3c.runs.events import Event
 from a3c.system import machine
 

@@ -18,8 +18,6 @@ from a3c.rollouts.mailbox import mailbox_bytes
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs import events
 from a3c.runs.folder import RunFolder
-from a3c.runs.tensorboard import TensorBoard
-from a3c.runs.trackers import Tracker
 from a3c.runtime.counters import SharedCounters
 from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job, RoleFactory
@@ -36,6 +34,8 @@ from a3c.training.recorder import Recorder
 from a3c.training.request import Request
 from a3c.training.serial_runner import SerialRunner
 from a3c.training.summary import Result, closing_lines, opening_lines, result_of, resume_command
+from a3c.training.tensorboard import TensorBoard
+from a3c.training.trackers import Tracker
 
 Watcher = Callable[[float, float | None], None]  # is told the budget's spent fraction and the latest score
 

@@ -11,7 +11,7 @@ from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.registry import TRAITS, applies
 from a3c.config.schema import parse_value
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError
 
 ARGUMENT = "env_kwargs."

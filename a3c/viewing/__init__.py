@@ -1,1 +1,1 @@
-"""Ways to look at play and learning: a window, videos and charts."""
+"""Watching an agent: the window, the overlay and videos."""

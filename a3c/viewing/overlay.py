@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from a3c.algos.off_policy import ContinuousQPolicy
-from a3c.envs.atari import has_own_frames
+from a3c.envs.atari.game import has_own_frames
 from a3c.envs.factory import Env
 from a3c.envs.spaces import MASK, Spaces
 from a3c.nets.distributions import ILLEGAL, Categorical, Distribution, EpsilonGreedy, Mixed

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from a3c.envs.atari import FRAMES_PER_SECOND, AtariGame
+from a3c.envs.atari.game import FRAMES_PER_SECOND, AtariGame
 from a3c.envs.batch import EnvBatch, Episode, Observations
 from a3c.envs.factory import Env, EnvFactory
 from a3c.envs.spaces import Spaces

@@ -7,7 +7,7 @@ import pytest
 
 from a3c.config.files import read_mapping, shipped
 from a3c.config.registry import TRAITS, applies
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.envs import demonstrations
 from a3c.errors import UsageError
 from tests.helpers import built, command, summary, train

@@ -11,7 +11,7 @@ from setuptools.config.setupcfg import read_configuration
 
 from tests.cases.helpers import POLE, TINY, files, refusal, train
 from tests.helpers import ROOT, command, environment, fresh_command, summary
-from tests.runs.test_trackers import STAND_IN
+from tests.training.test_trackers import STAND_IN
 
 pytestmark = pytest.mark.slow
 

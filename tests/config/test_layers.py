@@ -9,7 +9,7 @@ import pytest
 from a3c.config import layers
 from a3c.config.files import read_mapping, shipped, to_yaml
 from a3c.config.registry import TRAITS
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.envs import ids
 from a3c.errors import UsageError
 from a3c.optim.schedules import gamma_at

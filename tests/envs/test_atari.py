@@ -6,10 +6,10 @@ import pytest
 from skimage.color import rgb2gray
 
 from a3c.envs import ids
-from a3c.envs.atari import step_together
+from a3c.envs.atari.frames import Palette
+from a3c.envs.atari.game import step_together
 from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory
-from a3c.envs.frames import Palette
 from a3c.envs.probe import probe
 from a3c.errors import UsageError
 from tests.helpers import settings_for

@@ -11,9 +11,9 @@ from gymnasium import spaces
 
 import a3c
 from a3c.envs.batch import EnvBatch
+from a3c.interop.onnx import to_onnx
 from a3c.models.loading import restore_policy
 from a3c.runs import checkpoint
-from a3c.runs.onnx import to_onnx
 from tests.awkward import Doors
 from tests.helpers import SMALL, Running, built, command, events, summary, train, train_briefly, until
 from tests.toys import Endless

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import yaml
 
-from a3c.envs import atari
+from a3c.envs.atari import game as atari
+from a3c.envs.atari.sprite import Sprite
 from a3c.envs.factory import EnvFactory
-from a3c.envs.sprite import Sprite
 from a3c.errors import UsageError
 from a3c.training.plan import make_plan
 from a3c.training.request import Request

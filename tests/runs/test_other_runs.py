@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError
 from a3c.models import catalogue
 from a3c.runs import checkpoint, folder

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from a3c import main, play
-from a3c.config import older_flags
 from a3c.errors import UsageError
+from a3c.interop import older_flags
 from tests.helpers import command
 
 PONG = "PongNoFrameskip-v4"

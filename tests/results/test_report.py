@@ -11,9 +11,9 @@ import pytest
 
 from a3c import report
 from a3c.errors import UsageError
+from a3c.results import tables
+from a3c.results.rows import Report, Row
 from a3c.runs.folder import RunFolder
-from a3c.viewing import tables
-from a3c.viewing.results import Report, Row
 from tests.helpers import FIXTURES, command, events
 from tests.written_runs import call, event, write_run
 

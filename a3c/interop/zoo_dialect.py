@@ -20,7 +20,7 @@ from a3c.config.files import read_mapping, shipped
 from a3c.config.layers import Identify, Identity
 from a3c.config.registry import DEFINITIONS, TRAITS, applies
 from a3c.config.schema import STEPS, parse_value
-from a3c.config.zoo_keys import parse_layer
+from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError, brief, suggestion
 
 DIALECTS = ("a3c", "zoo")

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from a3c.errors import UsageError, require
+from a3c.results.curves import EVAL, Curve, common_part
 from a3c.runs.atomic import replacing
 from a3c.runs.outputs import check_outputs
-from a3c.viewing.curves import EVAL, Curve, common_part
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 BANDS = {"range": "lowest to highest", "interval": "95% interval of the mean"}
@@ -51,7 +51,7 @@ def check(path: Path) -> None:
 def _band(y: np.ndarray, band: str) -> tuple[np.ndarray, np.ndarray]:
     if band == "range":
         return y.min(0), y.max(0)
-    from a3c.viewing.statistics import margin_of_error  # SciPy takes a second to load
+    from a3c.results.statistics import margin_of_error  # SciPy takes a second to load
 
     margin = margin_of_error(y)
     return y.mean(0) - margin, y.mean(0) + margin

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor, nn
 
 from a3c.config.schema import Settings
-from a3c.envs import atari
 from a3c.envs.actions import ActionPart
+from a3c.envs.atari import game as atari
 from a3c.envs.spaces import Spaces
 from a3c.errors import RunError, require
 from a3c.nets.distributions import Categorical, Distribution, Mixed

@@ -12,7 +12,8 @@ from torch import Tensor
 from a3c.config import layers
 from a3c.config.presets import PRESETS
 from a3c.config.schema import Settings
-from a3c.envs import a3g, ids
+from a3c.envs import ids
+from a3c.envs.atari import a3g
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.errors import UsageError

@@ -14,7 +14,7 @@ from a3c.runs.events import Event, read_events
 from a3c.runs.record import RunRecord
 
 if TYPE_CHECKING:
-    from a3c.viewing.results import Aggregate, Report
+    from a3c.results.rows import Aggregate, Report
 
 SIGNIFICANT_DIGITS = 3
 TEXT_COLUMNS = ("Environment", "Environments", "Scored on", "Algorithm", "Settings")

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from a3c.envs.atari.human_scores import BASELINES
 from a3c.envs.ids import atari_id
+from a3c.results.grouping import grouped
 from a3c.runs.record import RunRecord
-from a3c.viewing.grouping import grouped
-from a3c.viewing.human_scores import BASELINES
 from tests.helpers import settings_for
 
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from ale_py import Action, ALEInterface
 
-from a3c.envs.frames import ClassicFrames
+from a3c.envs.atari.frames import ClassicFrames
 
 ARGUMENT = "classic_frames"  # of an Atari game
 KINDS = ("rgb2gray", "mean", "area")  # the preset's own, A3G's earlier ones, and A3G's present ones

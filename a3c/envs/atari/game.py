@@ -17,12 +17,13 @@ from gymnasium.utils import seeding
 from a3c.config import values
 from a3c.config.presets import PRESETS
 from a3c.config.schema import Settings, parse_value
-from a3c.envs import a3g, ids
-from a3c.envs.a3g import A3GFrames
-from a3c.envs.atari_settings import wrappers_frame_skip
-from a3c.envs.frames import PIPELINES, ClassicFrames, FastFrames, RawFrames
+from a3c.envs import ids
+from a3c.envs.atari import a3g
+from a3c.envs.atari.a3g import A3GFrames
+from a3c.envs.atari.frames import PIPELINES, ClassicFrames, FastFrames, RawFrames
+from a3c.envs.atari.settings import wrappers_frame_skip
+from a3c.envs.atari.sprite import Sprite, find_player
 from a3c.envs.ids import AtariId
-from a3c.envs.sprite import Sprite, find_player
 from a3c.errors import UsageError, suggestion
 
 FRAMES_PER_SECOND = 60

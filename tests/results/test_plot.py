@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from a3c import plot
 from a3c.errors import UsageError
-from a3c.viewing import chart, curves
+from a3c.results import chart, curves
 from tests.helpers import command, events, summary, train_briefly
 from tests.written_runs import call, event, write_run
 

@@ -4,7 +4,7 @@ import statistics
 import numpy as np
 import pytest
 
-from a3c.viewing.statistics import iqm_estimate, mean_estimate
+from a3c.results.statistics import iqm_estimate, mean_estimate
 
 
 def naive_iqm(scores):

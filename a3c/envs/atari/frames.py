@@ -11,7 +11,7 @@ from ale_py import ALEInterface
 from gymnasium.spaces import Box
 
 from a3c.config.schema import Settings
-from a3c.envs.sprite import Place, Sprite, halved
+from a3c.envs.atari.sprite import Place, Sprite, halved
 from a3c.errors import UsageError
 
 MIN_OPENCV = (4, 13)  # the first whose look-up tables take 16 bits

@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from a3c.envs.atari.human_scores import BASELINES
 from a3c.envs.ids import short_name
+from a3c.results import grouping
+from a3c.results.grouping import Group
+from a3c.results.statistics import iqm_estimate, mean_estimate
 from a3c.runs.record import RunRecord, Status
-from a3c.viewing import grouping
-from a3c.viewing.grouping import Group
-from a3c.viewing.human_scores import BASELINES
-from a3c.viewing.statistics import iqm_estimate, mean_estimate
 
 HUMAN_NORMALISED = "human-normalised"
 RAW = "raw"

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from a3c.errors import UsageError
-from a3c.runs import trackers
-from a3c.runs.trackers import Tracker, check_installed
+from a3c.training import trackers
+from a3c.training.trackers import Tracker, check_installed
 from tests.helpers import train_briefly, until
 
 STAND_IN = """

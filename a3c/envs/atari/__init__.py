@@ -1,0 +1,1 @@
+"""All that is particular to Atari. General code reaches it through `envs.kind.Kind`."""

@@ -1,0 +1,1 @@
+"""Comparing runs: grouping them, their statistics, tables and charts."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from a3c.errors import RunError, UsageError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Agent", "Decision", "Result", "RunError", "UsageError", "load", "train"]
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from a3c.envs import masks
-from a3c.envs.atari import game as atari
-from a3c.envs.factory import Env, EnvFactory
+from a3c.envs import ids, masks
+from a3c.envs.factory import EnvFactory
+from a3c.envs.kind import Env
 from a3c.envs.observations import Path
 from a3c.errors import UsageError, brief
 from a3c.models.loading import restore_policy
@@ -76,7 +76,7 @@ class Agent:
 
     def __init__(self, checkpoint: Checkpoint, factory: Callable[[], EnvFactory], seed: int | None) -> None:
         self.policy: Policy = restore_policy(checkpoint)
-        self.atari_frames = atari.frame_keywords(checkpoint.settings)
+        self.atari_frames = ids.kind_of(checkpoint.settings.env).frame_keywords(checkpoint.settings)
         self._factory = factory
         self._parts = checkpoint.spaces.observation_parts()
         self._mask_source = checkpoint.spaces.mask_source

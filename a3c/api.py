@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import re
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 from a3c.agent import Agent, Decision
 from a3c.config import user_classes, values
-from a3c.config.schema import parse_seeds, parse_value
+from a3c.config.flags import DIALECTS
+from a3c.config.schema import parse_jobs, parse_seeds, parse_setting, parse_value
 from a3c.config.spellings import parse_layer
-from a3c.console import say
-from a3c.envs.factory import FUNCTION, EnvFactory, EnvFunction
+from a3c.envs import ids
+from a3c.envs.factory import EnvFactory, EnvFunction
+from a3c.envs.kind import FUNCTION
 from a3c.errors import Interrupted, UsageError, brief
-from a3c.interop import zoo_dialect
 from a3c.models import catalogue, loading, transfer, trust
-from a3c.runs import folder
+from a3c.runs import marks
 from a3c.system.signals import StopRequest
-from a3c.training import supervisor
+from a3c.training import many_runs, supervisor
 from a3c.training.request import Request
-from a3c.training.seeds import train_seeds
 from a3c.training.summary import Result
 
 __all__ = ["Agent", "Decision", "Result", "load", "train"]
@@ -48,14 +49,16 @@ def _with_class_names(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @overload
+def train(env: list[str] | tuple[str, ...] | Literal["atari57"], **keywords: Any) -> list[Result]: ...  # type: ignore[overload-overlap]
+@overload
 def train(env: str | EnvFunction | None = None, *, seeds: Iterable[int], **keywords: Any) -> list[Result]: ...
 @overload
 def train(env: str | EnvFunction | None = None, *, seeds: None = None, **keywords: Any) -> Result: ...
 def train(
-    env: str | EnvFunction | None = None,
+    env: str | list[str] | tuple[str, ...] | EnvFunction | None = None,
     *,
     settings: StrPath | None = None,
-    dialect: str = "a3c",
+    dialect: str | None = None,
     hyperparams: Mapping[str, Any] | None = None,
     env_config: StrPath | None = None,
     run: str | None = None,
@@ -65,6 +68,7 @@ def train(
     model_dir: StrPath = "modeldata",
     quiet: bool = False,
     seeds: Iterable[int] | None = None,
+    jobs: int = 1,
     callback: Callable[[dict[str, Any]], object] | None = None,
     **flags: Any,
 ) -> Result | list[Result]:
@@ -73,9 +77,11 @@ def train(
     Ctrl-C saves the run, then raises KeyboardInterrupt.
 
     Args:
-        env: An id, or a function or class that builds a Gymnasium or PettingZoo environment.
+        env: An id, or a function or class that builds a Gymnasium or PettingZoo environment. With a list of
+            ids, or "atari57", it trains one run for each, and returns a list.
         settings: A YAML or JSON file of settings.
-        dialect: "zoo" reads that file, and `hyperparams`, as RL Baselines3 Zoo does.
+        dialect: "zoo" reads that file, and `hyperparams`, as RL Baselines3 Zoo does, and "a3c" as our own. By
+            default the file's looks decide.
         hyperparams: Settings by name. They lie over the file, and under the keywords.
         env_config: A file with a table of Atari crops.
         run: The run's name. By default it is the environment's, with the next free number.
@@ -85,29 +91,33 @@ def train(
         model_dir: The folder that holds each run's checkpoints.
         quiet: Print nothing. The run's train.log still gets every line.
         seeds: Train one run for each, and return a list. The same call later skips the finished runs.
+        jobs: With `seeds` or several environments, how many runs train at once.
         callback: Is called in this process with each event of the log, as a dict. If it returns False, the run ends
             as at the end of its budget. If it raises, the run is saved first.
         **flags: Any of the settings in docs/settings.md. `encoder` and `algo` may be classes.
 
     Raises:
         UsageError: There is a mistake in the call or its files. No training has begun.
-        RunError: The run failed. What could be saved was saved.
+        RunError: The run failed. What could be saved was saved. Of several runs, the others were trained first.
     """
-    named, env_function = _split(env)
+    is_list = isinstance(env, list | tuple)
+    envs = [
+        parse_setting("env", each)
+        for each in ([env] if isinstance(env, str) else env if isinstance(env, list | tuple) else [])
+    ]
+    if is_list and not envs:
+        raise UsageError("env is an empty list.")
+    named, env_function = _split(envs[0] if envs else env)  # type: ignore[arg-type]
     if callback is not None and not callable(callback):
         raise UsageError(f"callback must be a function that takes an event, not {brief(callback)}.")
-    dialect = parse_value("dialect", values.choice(*zoo_dialect.DIALECTS), dialect)
-    entry_changes, by_name = zoo_dialect.split_hyperparams(hyperparams or {}, dialect)
-    given = parse_layer(_with_class_names(by_name), "hyperparams")
-    given |= parse_layer(_with_class_names(flags) | named, "a3c.train")
     if seeds is not None:
         seeds = parse_seeds(list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else seeds)
-    shown = given | ({"seeds": seeds} if seeds else {})
-    if dialect == "zoo":
-        shown |= {"settings": settings and os.fspath(settings), "dialect": dialect, "hyperparams": entry_changes}
-    request = Request(
-        given,
+    request = Request.of(
+        parse_layer(_with_class_names(flags) | named, "a3c.train"),
+        _with_class_names(hyperparams or {}),
         settings_file=None if settings is None else os.fspath(settings),
+        dialect=dialect and parse_value("dialect", values.choice(*DIALECTS), dialect),
+        source="a3c.train",
         crop_file=None if env_config is None else os.fspath(env_config),
         env_function=env_function,
         run=run,
@@ -115,22 +125,30 @@ def train(
         load=None if load is None else Path(load),
         log_dir=Path(log_dir),
         model_dir=Path(model_dir),
-        command=f"a3c.train({', '.join(f'{name}={value!r}' for name, value in shown.items())})",
         callback=callback,
-        dialect=dialect,
-        entry_changes=entry_changes,
     )
-    if not quiet and (advice := request.advice()):
-        say(advice)
+    others: dict[str, Any] = {
+        "env": is_list and envs,
+        "seeds": seeds,
+        "settings": request.settings_file,
+        "load": load and str(load),
+    }
+    others |= {"dialect": dialect, "hyperparams": request.entry_changes}
+    shown = request.flags | {name: value for name, value in others.items() if value}
+    request = dataclasses.replace(
+        request, command=f"a3c.train({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+    )
+    is_many = bool(seeds) or is_list or len(ids.expanded(envs)) > 1
     with StopRequest(owns_process=False).listening() as stop:
-        if seeds:
-            results = list(train_seeds(request, seeds, stop, quiet=quiet))
+        if is_many:
+            outcome = many_runs.train_many(request, envs, seeds or [], parse_jobs("jobs", jobs), stop, quiet=quiet)
         else:
-            results = [supervisor.train(request, stop, quiet=quiet)]
-    _trained_here.update({folder.recorded_id(result.last.parent): env_function for result in results})
+            outcome = many_runs.Outcome([supervisor.train(request, stop, quiet=quiet)])
+    _trained_here.update({marks.read(result.last.parent).id: env_function for result in outcome.results})
     if stop.signal_number:
         raise Interrupted if stop.signal_number == signal.SIGINT else SystemExit(128 + stop.signal_number)
-    return results if seeds else results[0]
+    outcome.raise_if_failed()
+    return outcome.results if is_many else outcome.results[0]
 
 
 def load(

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TextIO
 
-from a3c.config.credentials import scrubbed
+from a3c.credentials import scrubbed
 from a3c.errors import Interrupted, RunError, UsageError, plain_message, suggestion
 
 _reserved: list[TextIO] = []  # the real standard output, once it is reserved

@@ -36,7 +36,7 @@ def main() -> None:
 
     from a3c.interop import dat  # torch: only now, so that --help and mistakes answer at once
     from a3c.interop.onnx import to_onnx
-    from a3c.models import loading  # torch: only now, so that --help and mistakes answer at once
+    from a3c.models import loading
 
     checkpoint, path, which = open_chosen(arguments, flags)
     loading.check_same_task(checkpoint, flags.get("env", checkpoint.settings.env), path)

@@ -90,13 +90,11 @@ def main() -> None:
     if arguments.overlay and not is_watched:
         raise UsageError("--overlay needs somewhere to draw: add --render, or --video FILE.")
 
+    # These bring torch: only now, so that --help and mistakes answer at once.
     from a3c.envs.batch import mean_agent_scores
     from a3c.envs.demonstrations import Recording
-    from a3c.interop import dat  # torch: only now, so that --help and mistakes answer at once
-    from a3c.models import (
-        loading,  # torch: only now, so that --help and mistakes answer at once
-        trust,  # torch: only now, so that --help and mistakes answer at once
-    )
+    from a3c.interop import dat
+    from a3c.models import loading, trust
     from a3c.viewing.following import Follower
     from a3c.viewing.player import Screen, play
 

@@ -20,7 +20,7 @@ from a3c.errors import UsageError, suggestion
 from a3c.results import chart, curves, grouping
 from a3c.results.curves import Curve
 from a3c.results.grouping import Group
-from a3c.runs import inventory
+from a3c.runs import finding
 from a3c.runs.record import RunRecord, Status, read_record
 
 Curves = dict[Path, dict[str, Curve]]  # by log folder, and by key
@@ -54,7 +54,7 @@ def _read(runs: Sequence[RunRecord], x: str, keys: Sequence[str], smoothing: flo
     for key in keys:
         lacking = []
         for run in runs:
-            curve = curves.read_curve(run.logs, x, key, smoothing, has_every_episode=not run.is_from_first_release)
+            curve = curves.read_curve(run.logs, x, key, smoothing, has_every_episode=run.has_every_episode)
             if len(curve.x):
                 found[run.logs][key] = curve
             else:
@@ -109,10 +109,10 @@ def main() -> None:
     smoothing = parse_value("smooth", values.real(0, 1), arguments.smooth)
     keys = list(dict.fromkeys(arguments.y or ["train"]))
     by_time = arguments.x == "time"
-    folders = inventory.log_folders(arguments.runs, arguments.log_dir)
+    named = finding.with_logs(arguments.runs, arguments.log_dir)
     chart.check(arguments.output)
 
-    runs = [read_record(logs) for logs in folders]
+    runs = list(map(read_record, named))
     for run in runs:
         if run.problem:
             say(f"{run.problem} {run.name} is {'left out' if run.steps is None else 'drawn by itself'}.")

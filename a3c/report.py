@@ -4,8 +4,8 @@
   python -m a3c.report logs/Pong-v5_* logs/Breakout-v5_* -o table.tex
   python -m a3c.report Pong-v5_1 --episodes-csv episodes.csv
 
-Each mean has its 95% interval. A setting that ran on several environments also gets the interquartile mean (IQM) of
-all its runs, human-normalised on Atari. Runs that have not finished are named and left out.
+Each mean has its 95% interval. A setting that ran on several environments also gets the interquartile mean (IQM),
+the median and the mean, human-normalised on Atari. Runs that have not finished are named and left out.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from pathlib import Path
 from a3c.console import Parser, emit, emit_json, run_command, say
 from a3c.errors import UsageError
 from a3c.results import grouping, tables
-from a3c.runs import inventory
+from a3c.runs import finding
 from a3c.runs.atomic import replacing, write_atomically
 from a3c.runs.outputs import check_outputs
 from a3c.runs.record import RunRecord, read_record
@@ -43,18 +43,18 @@ def _write_episodes(runs: Sequence[RunRecord], path: Path) -> None:
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
         count = tables.write_episodes(readable, file)
     say(f"Wrote {count:,} episodes of {len(readable)} run{'s' * (len(readable) != 1)} to {path}")
-    if thinned := [run.name for run in readable if run.is_from_first_release]:
-        say(f"Version 0.1 logged at most 10 episodes a second, so some may be missing from {', '.join(thinned)}.")
+    if thinned := [run.name for run in readable if not run.has_every_episode]:
+        say(f"At most 10 episodes a second were logged, so some may be missing from {', '.join(thinned)}.")
 
 
 def main() -> None:
     arguments = _parser().parse(None)
     output: Path | None = arguments.output
-    folders = inventory.log_folders(arguments.runs, arguments.log_dir)
+    found = finding.with_logs(arguments.runs, arguments.log_dir)
     check_outputs(output, arguments.episodes_csv)
     from a3c.results.rows import report_on  # SciPy: only now, so that --help and mistakes answer at once
 
-    runs = [read_record(logs) for logs in folders]
+    runs = list(map(read_record, found))
     report = report_on(grouping.grouped(runs))
     if report.rows:
         kind = arguments.format or SUFFIXES.get(output.suffix.lower() if output else "", "markdown")

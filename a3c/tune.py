@@ -9,34 +9,30 @@ search space varies. The same command resumes a study, and --n-trials is its tot
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import json
-import os
-import secrets
 from pathlib import Path
 
 from a3c.config import values
 from a3c.config.files import to_yaml
 from a3c.config.flags import add_settings_flags, given_files, given_settings
-from a3c.config.layers import SETTINGS_VERSION
-from a3c.config.schema import parse_value
+from a3c.config.schema import parse_jobs, parse_value
 from a3c.console import Parser, emit_json, format_score, run_command, say
-from a3c.errors import Interrupted, RunError, UsageError, require
+from a3c.errors import Interrupted, RunError, require
+from a3c.runs import upgrade
 from a3c.runs.atomic import write_atomically
 from a3c.runs.outputs import check_outputs
 from a3c.system.signals import StopRequest
+from a3c.training.request import Request
 from a3c.tuning.space import read_space
 
 STUDIES = Path("logs/studies.db")
-MAX_JOBS = 63 if os.name == "nt" else 256  # Windows waits for no more pipes at once
 
 
 def _parser() -> Parser:
     parser = Parser("tune", __doc__, "--env ID [options]")
     add = parser.add_argument_group("The study").add_argument
     add("--n-trials", metavar="N", default=30, help="in all, over every resume (default: 30)")
-    add("--n-jobs", metavar="N", default=1, help="trials at a time; they divide the cores (default: 1)")
+    add("--n-jobs", metavar="N", default=1, help="trials at a time; they divide the default workers (default: 1)")
     add("--sampler", choices=("tpe", "random"), type=str.lower, default="tpe", help="default: tpe")
     add("--pruner", choices=("median", "halving", "none"), type=str.lower, default="median", help="default: median")
     add("--search-space", metavar="FILE", help="default: settings/search_space.yml")
@@ -50,47 +46,30 @@ def _parser() -> Parser:
 
 def main() -> None:
     arguments = _parser().parse(None)
-    flags = given_settings(arguments)
+    request = Request.of(given_settings(arguments), **given_files(arguments))
     total = parse_value("n_trials", values.count(1, 10**5), arguments.n_trials)
-    jobs = parse_value("n_jobs", values.count(1, MAX_JOBS), arguments.n_jobs)
+    jobs = parse_jobs("n_jobs", arguments.n_jobs)
     require("optuna", "tune")
 
-    from a3c.envs.ids import short_name  # torch: only now, so that --help and mistakes answer at once
-    from a3c.system import machine
-    from a3c.training import plan
-    from a3c.training.request import Request
-    from a3c.tuning.study import Study
-    from a3c.tuning.trial import STAGES
+    from a3c.tuning.study import Study  # torch: only now, so that --help and mistakes answer at once
+    from a3c.tuning.template import Template
 
-    request = Request(flags, **given_files(arguments))
-    if advice := request.advice():
-        say(advice)
-    fixed = request.user_layer(None)
-    if "env" not in fixed:
-        raise UsageError("Say what to tune for, with --env.")
-    settings = plan.make_plan(request, contextlib.ExitStack()).settings
-    fixed |= {"env": settings.env} | ({"crop": settings.crop} if arguments.env_config else {})
-    seed = fixed.pop("seed", None)
-    space = read_space(arguments.search_space, fixed)
-    extras = {"workers": max(1, machine.usable_cores() // jobs), "seed": seed}
-    extras |= {"eval_freq": max(1, settings.steps // STAGES)} if settings.steps else {}
-
+    template = Template.of(request)
+    space = read_space(arguments.search_space, template.fixed)
     storage = arguments.storage or f"sqlite:///{STUDIES}"
-    inputs = [storage.partition(":///")[2], arguments.settings, arguments.search_space, arguments.env_config, fixed]
-    check_outputs(arguments.output, inputs=inputs)
+    inputs = [storage.partition(":///")[2], arguments.settings, arguments.search_space, arguments.env_config]
+    check_outputs(arguments.output, inputs=[inputs, template.fixed])
     if arguments.storage is None:
         STUDIES.parent.mkdir(exist_ok=True)
-    digest = hashlib.sha256(json.dumps([fixed, space], sort_keys=True).encode()).hexdigest()[:8]
-    name = arguments.study_name or f"{short_name(settings.env)}-{digest}"
-    seed = secrets.randbits(31) if seed is None else seed
-    study = Study(storage, name, arguments.sampler, arguments.pruner, seed, fixed, space)
+    study = Study(storage, arguments.study_name, arguments.sampler, arguments.pruner, template, space)
+    name = study.name
     say(f"Study {name}: {sum(study.counts().values())} of {total} trials done. Searching {', '.join(space)}")
     with StopRequest(owns_process=True).listening() as stop:
-        study.run(total, jobs, extras, lambda: stop.signal_number is not None)
+        study.run(total, jobs, lambda: stop.signal_number is not None)
 
     best = study.best()
     if best:
-        about = {"format": SETTINGS_VERSION, "study": name, "score": best[0]}
+        about = {"format": upgrade.FORMAT, "study": name, "score": best[0]}
         content = best[1] | {"about": about}
         is_json = arguments.output.suffix.lower() == ".json"
         write_atomically(arguments.output, (json.dumps(content, indent=2) if is_json else to_yaml(content)).encode())

@@ -11,14 +11,14 @@ from ale_py import ALEInterface
 from ale_py.env import AtariEnv
 from gymnasium.spaces import Box, Tuple
 
-from a3c.config import layers
-from a3c.config.registry import parse_settings
-from a3c.envs import ids
+from a3c.config.layers import Layer
+from a3c.config.schema import parse_settings
 from a3c.envs.atari import a3g
-from a3c.envs.atari import game as atari
-from a3c.envs.atari.a3g import A3GFrames
 from a3c.envs.atari.deepmind import DeepMindAtari
-from a3c.envs.atari.frames import FastFrames
+from a3c.envs.atari.game import held_screens, make_frames
+from a3c.envs.atari.ids import atari_id
+from a3c.envs.atari.settings import FRAME_SETTINGS
+from a3c.envs.defaults import draft_of
 from a3c.errors import UsageError, suggestion
 
 __all__ = ["AtariFrames", "DeepMindAtari", "KeepIndices", "TimeRemaining"]
@@ -118,21 +118,22 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         gymnasium.utils.RecordConstructorArgs.__init__(self, preset=preset, classic_frames=classic_frames, **settings)
         gymnasium.Wrapper.__init__(self, env)
         inner = env.unwrapped
-        game = ids.atari_id(inner.spec.id) if isinstance(inner, AtariEnv) and inner.spec else None
+        game = atari_id(inner.spec.id) if isinstance(inner, AtariEnv) and inner.spec else None
         if game is None or not isinstance(inner, AtariEnv):
             raise UsageError(f"AtariFrames needs an Atari game from gymnasium.make, not {inner}.")
         for name in settings:
-            if name not in atari.FRAME_SETTINGS:
-                raise UsageError(f"AtariFrames has no argument {name}.{suggestion(name, atari.FRAME_SETTINGS)}")
+            if name not in FRAME_SETTINGS:
+                raise UsageError(f"AtariFrames has no argument {name}.{suggestion(name, FRAME_SETTINGS)}")
         given = parse_settings({"env": game.name, "preset": preset, **settings}, "AtariFrames")
         given["env_kwargs"] = {a3g.ARGUMENT: classic_frames} if classic_frames else {}
-        resolved = layers.resolve(given, ids.identify)
+        draft = draft_of([Layer("AtariFrames", given, is_chosen=True)])
         if "player_sprite" not in given:  # an agent's None stands: it was trained with none
-            resolved = atari.with_player_sprite(resolved)
+            draft = draft.filled_in(draft.kind.found(draft.merged().settings))
+        resolved = draft.checked().settings
 
         self._ale = inner.ale
-        self._frames = atari.make_frames(self._ale, inner._action_set, game, resolved)
-        if atari.held_screens(game, resolved) and isinstance(self._frames, FastFrames | A3GFrames):
+        self._frames = make_frames(self._ale, inner._action_set, game, resolved)
+        if held_screens(game, resolved):
             inner.ale = _WatchedEmulator(self._ale, self._frames.hold)  # type: ignore[assignment]
         self._count_lives = resolved.count_lives
         self._lives = 0
@@ -143,15 +144,13 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         _, info = self.env.reset(seed=seed, options=options)
-        if isinstance(self._frames, A3GFrames):
-            self._frames.begin_game(self.np_random, self._advance)
+        self._frames.begin_game(self.np_random, self._advance)
         self._lives = self._ale.lives()
         return self._frames.observe(first=True), info
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         _, reward, terminated, truncated, info = self.env.step(action)
-        if isinstance(self._frames, A3GFrames):
-            reward = float(reward) + self._frames.begin_life_if_lost(self._advance)
+        reward = float(reward) + self._frames.begin_life_if_lost(self._advance)
         if self._count_lives and self._ale.lives() < self._lives:
             info = info | {"life_lost": True}
         self._lives = self._ale.lives()

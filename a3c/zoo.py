@@ -16,7 +16,7 @@ from a3c.config import values
 from a3c.config.files import shipped
 from a3c.config.schema import MAX_SEED, parse_value
 from a3c.console import Parser, emit_json, format_score, run_command, say
-from a3c.envs.ids import task_name
+from a3c.envs.kind import task_name
 from a3c.errors import UsageError, suggestion
 
 ROW = "{:26}{:>12}{:>9}{:>21}{:>21}"

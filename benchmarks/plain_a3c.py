@@ -12,8 +12,8 @@ import torch.multiprocessing
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from a3c.config.layers import crop_for
 from a3c.envs.atari.frames import ClassicFrames
+from a3c.envs.defaults import resolve
 from a3c.nets.encoders import ClassicEncoder
 
 gymnasium.register_envs(ale_py)
@@ -36,7 +36,7 @@ def _work(rank: int, game: str, shared: Network, optimizer: torch.optim.Adam, co
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
     env = gymnasium.make(f"ALE/{game}-v5")
     env.reset(seed=rank)
-    frames = ClassicFrames(env.unwrapped.ale, crop_for(game, "classic", None))
+    frames = ClassicFrames(env.unwrapped.ale, resolve({"env": game, "preset": "classic"}).crop)
     network, state, frame = Network(env.action_space.n), None, torch.from_numpy(frames.observe(True))
     while True:
         network.load_state_dict(shared.state_dict())

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from a3c.config.files import read_mapping
-from a3c.envs.ids import short_name
+from a3c.envs.kind import short_name
 from a3c.results.curves import read_curve
 from a3c.runs import checkpoint
 from benchmarks.common import hardware, run

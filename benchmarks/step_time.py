@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import sys
 import time
 from pathlib import Path
@@ -11,10 +12,8 @@ from typing import Any
 import cv2
 import torch
 
-from a3c.config import layers, values
+from a3c.config import values
 from a3c.config.spellings import parse_layer
-from a3c.envs import ids
-from a3c.envs.atari import game as atari
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.nets.fused_unroll import FusedUnroll
@@ -25,6 +24,8 @@ from a3c.runtime.counters import SharedCounters
 from a3c.runtime.job import Job
 from a3c.runtime.worker import Worker
 from a3c.system.machine import keep_freed_memory
+from a3c.training.plan import make_plan
+from a3c.training.request import Request
 from benchmarks.common import hardware
 
 ROLLOUTS = 40
@@ -53,7 +54,7 @@ def main() -> None:
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     keep_freed_memory()
-    settings = atari.with_player_sprite(layers.resolve(parse_layer(values.pairs(sys.argv[1:])), ids.identify))
+    settings = make_plan(Request(parse_layer(values.pairs(sys.argv[1:]))), contextlib.ExitStack()).settings
     factory = EnvFactory.of(settings)
     spaces = probe(factory).spaces
     policy = Policy(settings, spaces)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ale_py import ALEInterface, LoggerMode, roms
 
-from a3c.envs.ids import atari_id
+from a3c.envs.atari.ids import atari_id
 from a3c.system.machine import usable_cores
 from benchmarks.common import hardware
 from benchmarks.turns import TURN_SECONDS, Contender, Counting, Trainer, speeds

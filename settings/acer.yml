@@ -1,6 +1,6 @@
 # ACER. The workers divide the buffer among them.
 
-default:
+gymnasium:
   envs_per_worker: 16
   num_steps: 16
   optimizer: Soap

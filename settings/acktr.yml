@@ -2,6 +2,9 @@
 # The cap falls over the second half of the run.
 
 default:
+  memory: none
+
+gymnasium:
   workers: 2
   envs_per_worker: 8
   num_steps: 16

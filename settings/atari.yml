@@ -1,5 +1,11 @@
 # Atari settings. They are the same for every game. `large` lies over `fast`, and `classic` stands alone.
 
+default:
+  rescale_rewards: false
+  action_masks: false
+  cap_episodes: false
+  eval_episodes: 10
+
 fast:
   steps: 10M
   envs_per_worker: 16
@@ -57,6 +63,9 @@ classic:
   value_coef: 0.5
   max_grad_norm: 40
   loss_reduction: sum
+  normalize_loss: false
+  normalize_observations: false
+  normalize_rewards: false
   hidden_size: 512
   count_lives: true
   reward_transform: clip

@@ -2,6 +2,9 @@
 # `schedule_steps` repeats each budget, so that epsilon falls just as fast under `--steps none`.
 
 default:
+  memory: none
+
+gymnasium:
   steps: 200k
   schedule_steps: 200k
   workers: 2

@@ -3,7 +3,4 @@
 default:
   normalize_rewards: false  # they are never read
 
-atari:
-  normalize_rewards: false
-
 CartPole: {steps: 100k}

@@ -1,22 +1,5 @@
-# Settings for everything but Atari: the default entry, then a family (an id up to its first dash), then an id.
-
-default:
-  steps: 1M
-  envs_per_worker: 16
-  num_steps: 16
-  optimizer: Soap
-  lr: 2e-3
-  max_grad_norm: 5
-  value_coef: 1.0
-  normalize_loss: true
-  net_arch: [64, 64]
-  hidden_size: 64
-  normalize_observations: true
-  normalize_rewards: true
-  rescale_rewards: true
-  action_masks: true
-  cap_episodes: true
-  eval_episodes: 20
+# Settings for single environments: a family (an id up to its first dash), and then an id.
+# Any other environment gets the built-in defaults, which are in a3c/config/schema.py.
 
 CartPole:
   steps: 200k

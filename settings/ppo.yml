@@ -1,7 +1,7 @@
-# PPO. From gymnasium.yml and atari.yml it takes the network, the environment and the budget.
+# PPO. From A3C's settings it takes the network, the environment and the budget.
 # A round is workers x envs_per_worker x num_steps steps.
 
-default:
+gymnasium:
   workers: 2
   envs_per_worker: 16
   num_steps: 32

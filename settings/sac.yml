@@ -1,6 +1,9 @@
 # SAC. Running statistics would change the meaning of stored rewards, so they are off.
 
 default:
+  memory: none
+
+gymnasium:
   workers: 2
   envs_per_worker: 2
   num_steps: 4

@@ -1,6 +1,9 @@
 # TRPO. `lr`, `epochs`, `batch_size` and the optimizer are the critic's.
 
 default:
+  memory: none
+
+gymnasium:
   workers: 2
   envs_per_worker: 16
   num_steps: 32

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import tests.toys  # noqa: F401 (registers the toy environments)
-from a3c.config import credentials
+from a3c import credentials
 
 torch.set_num_threads(1)
 

@@ -1,6 +1,7 @@
 """Running the product as users do, and in this process where that is enough."""
 
 import contextlib
+import dataclasses
 import json
 import os
 import signal
@@ -14,9 +15,9 @@ import psutil
 import yaml
 
 from a3c import algos
-from a3c.config import layers
+from a3c.config.layers import values_of
 from a3c.config.spellings import parse_layer
-from a3c.envs import ids
+from a3c.envs import defaults, ids
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.runs.events import read_events
@@ -59,15 +60,25 @@ def summary(process):
 
 
 def settings_for(env, **given):
-    return layers.resolve(parse_layer({"env": env, "seed": 0, **given}), ids.identify)
+    return defaults.resolve(parse_layer({"env": env, "seed": 0, **given}))
 
 
-def built(env, **given):
+def with_sprite(settings):
+    found = ids.kind_of(settings.env).found(settings)
+    return dataclasses.replace(settings, **values_of(found))
+
+
+def settings_of(request):
+    """Those that need no probe."""
+    return defaults.draft_of(request.layers(), request.crop_file).checked().settings
+
+
+def built(env, *, training=False, **given):
     """Settings, recipe, spaces and a fresh policy."""
     settings = settings_for(env, **given)
     factory = EnvFactory.of(settings)
     spaces = probe(factory).spaces
-    policy = algos.create_policy(settings, spaces)
+    policy = algos.create_policy(settings, spaces, training=training)
     policy.initialize()
     return settings, factory, spaces, policy
 
@@ -163,4 +174,4 @@ def zoo_settings(algo, env, entry, **flags):
     """The settings that `--dialect zoo` makes of one entry."""
     Path(f"{algo}.yml").write_text(yaml.safe_dump({env: {"n_timesteps": 10_000} | entry}))
     request = Request(parse_layer({"env": env, "seed": 0, **flags}), settings_file=f"{algo}.yml", dialect="zoo")
-    return layers.resolve(request.user_layer(None), ids.identify)
+    return settings_of(request)

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from a3c.__main__ import COMMANDS
-from a3c.config.registry import DEFINITIONS
+from a3c.config.schema import DEFINITIONS
 from a3c.models.catalogue import shipped_agents
 from a3c.runs import checkpoint
 from tests.helpers import ROOT, command, environment, events, fresh_command, summary, train, train_briefly

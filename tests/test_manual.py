@@ -16,11 +16,10 @@ import yaml
 
 import a3c
 from a3c import console
-from a3c.config import layers
 from a3c.config.flags import given_settings
-from a3c.envs import ids
 from a3c.system.signals import STOP_SIGNALS
-from tests.helpers import ROOT, environment, summary, train_briefly
+from a3c.training.request import Request
+from tests.helpers import ROOT, environment, settings_of, summary, train_briefly
 
 PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 GETTING_STARTED = "docs/getting_started.md"
@@ -111,7 +110,8 @@ def test_every_command_line_parses(page, in_this_process):
         if "--help" in words or {"reinforce", "pooled"} & set(words):  # those two exist only in the copy, below
             continue
         arguments = importlib.import_module(module + ".__main__" * (module == "a3c.runs"))._parser().parse(words)
-        if hasattr(arguments, "hyperparams"):
+        if module in ("a3c.main", "a3c.tune", "a3c.play", "a3c.export"):
+            vars(arguments).pop("env", None)
             given_settings(arguments)
 
 
@@ -119,7 +119,7 @@ def test_every_command_line_parses(page, in_this_process):
 def test_every_settings_file_resolves(page):
     for block in filter(file_name, blocks(page, "yaml")):
         Path(file_name(block)).write_text(block)
-        layers.resolve(layers.user_layer(file_name(block), {}, None, ids.identify), ids.identify)
+        settings_of(Request.of({}, {}, file_name(block), None))
 
 
 @pytest.mark.slow

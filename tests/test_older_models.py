@@ -115,6 +115,6 @@ def test_what_cannot_be_a_dat_file_is_refused(monkeypatch):
     with pytest.raises(a3c.UsageError, match=r"must end in \.onnx or \.dat"):
         run_export(monkeypatch, "Pong-v5", "-o", "a.pt")
     write_dat("in.dat", 0)
-    with pytest.raises(a3c.UsageError, match="would replace"):
+    with pytest.raises(a3c.UsageError, match="reads that file"):
         run_export(monkeypatch, "in.dat", "--env", "Alien-v0", "-o", "in.dat")
     assert [path.name for path in Path().iterdir()] == ["in.dat"]

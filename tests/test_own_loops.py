@@ -7,10 +7,10 @@ import torch
 from gymnasium.vector import SyncVectorEnv
 
 import a3c
-from a3c.envs.atari import game as atari
 from a3c.envs.factory import EnvFactory
+from a3c.envs.ids import kind_of
 from a3c.wrappers import AtariFrames
-from tests.helpers import settings_for, train_briefly
+from tests.helpers import settings_for, train_briefly, with_sprite
 from tests.toys import Endless
 
 
@@ -90,9 +90,10 @@ def test_each_environment_has_its_own_mask():
 )
 @pytest.mark.slow
 def test_atari_frames_are_the_bytes_of_training(env, given):
-    settings = atari.with_player_sprite(settings_for(env, **given))
+    settings = with_sprite(settings_for(env, **given))
     training = EnvFactory.of(settings).make(3)
-    wrapped = AtariFrames(gymnasium.make(env, **atari.gymnasium_kwargs(settings)), **atari.frame_keywords(settings))
+    kind = kind_of(settings.env)
+    wrapped = AtariFrames(gymnasium.make(env, **kind.gymnasium_kwargs(settings)), **kind.frame_keywords(settings))
     assert wrapped.observation_space == training.observation_space
     lives_lost = 0
     for seed in (3, None):

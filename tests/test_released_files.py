@@ -43,10 +43,3 @@ def test_the_commands_take_stored_runs():
     stored = yaml.safe_load(Path("logs/sac/settings.yml").read_text())
     again = summary(command("main", "--settings", "logs/sac/settings.yml", "--dry-run", "--json"))
     assert {name for name in stored if again.get(name) != stored[name]} == {"about"}
-
-
-def test_an_older_checkpoint_passes_through_each_migration_in_turn(monkeypatch):
-    monkeypatch.setattr(checkpoint, "VERSION", 3)
-    monkeypatch.setitem(checkpoint.MIGRATIONS, 1, lambda content: content | {"steps": content["steps"] + 1})
-    monkeypatch.setitem(checkpoint.MIGRATIONS, 2, lambda content: content | {"steps": content["steps"] * 2})
-    assert checkpoint.load(FIXTURES / "release_9bac4df/modeldata/lstm/last.pt").steps == 802

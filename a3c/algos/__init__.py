@@ -7,11 +7,11 @@ import inspect
 
 import torch
 
+from a3c import credentials
 from a3c.algos.base import Algorithm
-from a3c.config import credentials, user_classes
-from a3c.config.algorithms import ALGORITHMS, ANY_ACTIONS, CONTINUOUS
-from a3c.config.registry import algorithms_that
-from a3c.config.schema import Settings
+from a3c.config import user_classes
+from a3c.config.algorithms import ALGORITHMS, ANY_ACTIONS, CONTINUOUS, algorithms_that
+from a3c.config.schema import Marker, Settings, marked
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
 from a3c.nets.multi_agent import MultiAgentPolicy
@@ -23,7 +23,7 @@ def algorithm_class(name: str) -> type[Algorithm]:
     """One of ours, or an allowed `module:Class`."""
     found: type[Algorithm]
     if name in ALGORITHMS:
-        found = getattr(importlib.import_module(f"a3c.algos.{name}"), ALGORITHMS[name])
+        found = getattr(importlib.import_module(f"a3c.algos.{name}"), ALGORITHMS[name].class_name)
     else:
         found = user_classes.find(name)
     if not issubclass(found, Algorithm):
@@ -31,13 +31,21 @@ def algorithm_class(name: str) -> type[Algorithm]:
     return found
 
 
-def base_of(name: str) -> str | None:
-    """For a class that the user has named: the nearest of our algorithms that it extends, else A3C. None for ours."""
-    if name in ALGORITHMS:
-        return None
-    ours = {(f"a3c.algos.{algo}", class_name): algo for algo, class_name in ALGORITHMS.items()}
+def _ancestor_of(name: str) -> str | None:
+    """The nearest of our algorithms that a class of the user's extends."""
+    ours = {(f"a3c.algos.{algo}", traits.class_name): algo for algo, traits in ALGORITHMS.items()}
     ancestors = [(each.__module__, each.__name__) for each in algorithm_class(user_classes.allow(name)).__mro__]
-    return next((ours[each] for each in ancestors if each in ours), "a3c")
+    return next((ours[each] for each in ancestors if each in ours), None)
+
+
+def base_of(name: str) -> str | None:
+    """For a class that the user has named: the algorithm whose traits and defaults it has. None for one of ours."""
+    return None if name in ALGORITHMS else _ancestor_of(name) or "a3c"
+
+
+def is_from_scratch(name: str) -> bool:
+    """Whether it is the user's and extends none of ours, so that its loss knows nothing of A3C's additions."""
+    return name not in ALGORITHMS and _ancestor_of(name) is None
 
 
 def check_constructor(settings: Settings) -> None:
@@ -60,8 +68,8 @@ def _policy_class(settings: Settings) -> type[Policy]:
     return algorithm.sb3_policy_class
 
 
-def create_policy(settings: Settings, spaces: Spaces) -> Policy:
-    """The network of a run. Refuses actions that its algorithm cannot take."""
+def _check_actions(settings: Settings, spaces: Spaces) -> None:
+    """Refuse actions that the run's algorithm cannot take."""
     actions = spaces.actions()
     if actions.kind not in settings.traits.actions:
         kind = {"Box": "continuous", "Mixed": "partly continuous"}.get(actions.kind, actions.kind)
@@ -74,17 +82,27 @@ def create_policy(settings: Settings, spaces: Spaces) -> Policy:
         raise UsageError(f"use_sde is for continuous actions, and {settings.env} has others.")
     if spaces.agents and (settings.network == "sb3" or settings.uniform_warm_up or settings.noise_type != "normal"):
         raise UsageError("network sb3, uniform_warm_up and noise_type are for environments of one agent.")
-    if settings.action_repeat > 1 and not spaces.has_plain_choices:
-        raise UsageError("action_repeat needs one agent, with discrete actions and no masks. Give --action-repeat 1.")
-    if settings.log_barrier and not spaces.has_plain_choices:
-        raise UsageError("log_barrier needs one agent, with discrete actions and no masks. Give --log-barrier 0.")
+    for name, off in marked(Marker.PLAIN_CHOICES).items():
+        if getattr(settings, name) != off and not spaces.has_plain_choices:
+            flag = f"--{name.replace('_', '-')} {off:g}"
+            raise UsageError(f"{name} needs one agent, with discrete actions and no masks. Give {flag}.")
+
+
+def create_policy(settings: Settings, spaces: Spaces, *, training: bool = False) -> Policy:
+    """The network of a run: as a worker needs it for `training`, or else to play."""
+    _check_actions(settings, spaces)
     policy_class = _policy_class(settings)
+    policy: Policy
     if spaces.mask_source:
-        return MaskedPolicy(policy_class(settings, spaces.with_mask(None)), spaces)
-    if not spaces.agents:
-        return policy_class(settings, spaces)
-    count = len(spaces.agents) if settings.policies == "each" else 1
-    return MultiAgentPolicy([policy_class(settings, spaces.of_one_agent()) for _ in range(count)], spaces)
+        policy = MaskedPolicy(policy_class(settings, spaces.with_mask(None)), spaces)
+    elif spaces.agents:
+        count = len(spaces.agents) if settings.policies == "each" else 1
+        policy = MultiAgentPolicy([policy_class(settings, spaces.of_one_agent()) for _ in range(count)], spaces)
+    else:
+        policy = policy_class(settings, spaces)
+    if training:
+        policy.for_training()
+    return policy
 
 
 def outline_policy(settings: Settings, spaces: Spaces) -> Policy:

@@ -5,27 +5,16 @@ The synchronous form is from Wu et al. 2017 (arXiv 1708.05144). It departs from 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torch import Tensor
 
-from a3c.algos.a3c import A3C, A3CSettings, actor_critic_loss
+from a3c.algos.a3c import A3C, actor_critic_loss
 from a3c.algos.base import Metrics, Store
 from a3c.algos.returns import advantages_of, standardized
-from a3c.config.algorithms import ACTOR_CRITIC, OPTIMIZER, SB3_NETWORK, Mode
 from a3c.nets import precision
 from a3c.nets.sb3_policy import SB3Policy
 from a3c.rollouts.rollout import Rollout
-
-
-@dataclass(frozen=True)
-class A2CSettings(A3CSettings):
-    traits = replace(
-        A3CSettings.traits,
-        mode=Mode.ON_POLICY,
-        reads=(*OPTIMIZER, *ACTOR_CRITIC, *SB3_NETWORK, "loss_reduction", "standardize_advantages"),
-        tuned_files=("a2c.yml",),
-    )
 
 
 class A2C(A3C):

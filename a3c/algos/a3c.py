@@ -14,7 +14,6 @@ Where this file departs from the paper (docs/how_a3c_works.md lists the departur
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import cast
 
 from torch import Tensor
@@ -23,18 +22,12 @@ from a3c.algos import losses
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.diagnostics import explained_variance
 from a3c.algos.returns import advantages_of
-from a3c.config.algorithms import A3C_ONLY, ACTOR_CRITIC, OPTIMIZER, Mode, Traits
 from a3c.config.schema import Settings
 from a3c.nets.distributions import Categorical
-from a3c.nets.policy import Policy, repeat_probability
+from a3c.nets.policy import Policy
 from a3c.rollouts.rollout import Rollout
 
 MIN_SCALE = 1e-2  # below this, advantages are noise that should not be magnified
-
-
-@dataclass(frozen=True)
-class A3CSettings(Settings):
-    traits = Traits(mode=Mode.ASYNCHRONOUS, reads=(*OPTIMIZER, *ACTOR_CRITIC, *A3C_ONLY, "loss_reduction"))
 
 
 class A3C(Algorithm):
@@ -66,8 +59,8 @@ def actor_critic_loss(
     metrics = {"policy_loss": policy_loss, "value_loss": value_loss, "entropy": entropy}
     if settings.log_barrier:
         loss = loss - settings.log_barrier * cast(Categorical, rollout.distribution).mean_log_prob().mean()
-    if settings.action_repeat > 1:
-        metrics["repeat_probability"] = repeat_probability(rollout.distribution).mean()
+    if settings.action_repeat > 1:  # an action's last component is 1 to hold it
+        metrics["repeat_probability"] = cast(Categorical, rollout.distribution).component_probs(-1)[..., 1].mean()
         loss = loss - settings.repeat_bonus * metrics["repeat_probability"]
     if settings.loss_reduction == "sum":
         loss = loss * len(advantages)  # over time; still the mean over environments

@@ -15,7 +15,6 @@ from __future__ import annotations
 
 import collections
 import random
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +25,7 @@ from a3c.algos import losses
 from a3c.algos.a3c import running_scale
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.returns import retrace
-from a3c.config.algorithms import DISCRETE, OPTIMIZER, Traits
-from a3c.config.schema import Settings, setting
-from a3c.config.values import count
+from a3c.config.schema import Settings
 from a3c.envs.factory import Task
 from a3c.envs.spaces import Spaces
 from a3c.nets import precision
@@ -39,19 +36,6 @@ from a3c.rollouts.rollout import Rollout
 MAX_RATIO = 10.0  # the paper's c, at which importance weights are truncated
 AVERAGE_POLICY_RATE = 0.01
 EPSILON = 1e-6
-
-
-@dataclass(frozen=True)
-class ACERSettings(Settings):
-    traits = Traits(
-        actions=DISCRETE,
-        off_policy=True,
-        learns_from_acting=False,
-        reads=(*OPTIMIZER, "entropy_coef", "value_coef", "normalize_loss", "max_kl", "buffer_size", "learning_starts"),
-        inherits_a3c_tuning=False,
-        tuned_files=("acer.yml",),
-    )
-    replays: int = setting(2, count(0, 100), "N", "old rollouts to learn from after each new one")
 
 
 class ACERPolicy(Policy):
@@ -77,7 +61,6 @@ class StoredRollout(NamedTuple):
 
 class ACER(Algorithm):
     policy_class = ACERPolicy
-    settings: ACERSettings
 
     def __init__(self, settings: Settings, policy: Policy, task: Task) -> None:
         super().__init__(settings, policy, task)

@@ -11,7 +11,7 @@ Where it departs from the paper:
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from torch import Tensor
 from a3c.algos.a3c import actor_critic_loss, running_scale
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.returns import advantages_of
-from a3c.config.algorithms import ACTOR_CRITIC, Mode, Traits
 from a3c.config.schema import Settings
 from a3c.envs.factory import Task
 from a3c.errors import NotFinite
@@ -34,17 +33,6 @@ MOMENTUM = 0.9
 WARM_UP = 10
 OBSERVE_EVERY = 2
 INVERT_EVERY = 10
-
-
-@dataclass(frozen=True)
-class ACKTRSettings(Settings):
-    traits = Traits(
-        mode=Mode.ON_POLICY,
-        recurrent=False,
-        reads=(*ACTOR_CRITIC, "max_kl", "damping"),
-        inherits_a3c_tuning=False,
-        tuned_files=("acktr.yml",),
-    )
 
 
 class ACKTR(Algorithm):

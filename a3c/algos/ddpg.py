@@ -6,14 +6,7 @@ TD3 does, and its exploration noise is Gaussian unless `noise_type` is ornstein-
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
-from a3c.algos.td3 import TD3, TD3Settings
-
-
-@dataclass(frozen=True)
-class DDPGSettings(TD3Settings):
-    traits = replace(TD3Settings.traits, tuned_files=("td3.yml", "ddpg.yml"))
+from a3c.algos.td3 import TD3
 
 
 class DDPG(TD3):

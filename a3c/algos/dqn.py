@@ -14,7 +14,6 @@ Where it departs from the papers:
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -22,9 +21,7 @@ from torch import Tensor
 from a3c.algos import losses
 from a3c.algos.base import Metrics, Store
 from a3c.algos.off_policy import OffPolicyAlgorithm
-from a3c.config.algorithms import DISCRETE, OPTIMIZER, REPLAY_BUFFER, Mode, Traits
-from a3c.config.schema import STEPS, Role, Settings, setting
-from a3c.config.values import real, switch
+from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.nets import precision
 from a3c.nets.distributions import Distribution, EpsilonGreedy
@@ -32,29 +29,10 @@ from a3c.nets.policy import Heads, Policy
 from a3c.replay.buffer import Batch
 
 
-@dataclass(frozen=True)
-class DQNSettings(Settings):
-    traits = Traits(
-        mode=Mode.REPLAY,
-        actions=DISCRETE,
-        recurrent=False,
-        off_policy=True,
-        reads=(*OPTIMIZER, *REPLAY_BUFFER),
-        inherits_a3c_tuning=False,
-        tuned_files=("dqn.yml",),
-    )
-    target_update_interval: int = setting(1, STEPS, "STEPS", "between updates of the target network")
-    double_q: bool = setting(True, switch, "", "the online network picks the action that the target network values")
-    dueling: bool = setting(True, switch, "", "learn state values and advantages apart", role=Role.SHAPES_WEIGHTS)
-    exploration_fraction: float = setting(0.1, real(0, 1), "X", "of the budget, over which epsilon falls")
-    exploration_final_eps: float = setting(0.01, real(0, 1), "X", "the probability of a random action after that")
-    huber_loss: bool = setting(False, switch, "", "")
-
-
 class DQNPolicy(Policy):
     """The actor head gives Q-values or, with `dueling`, their advantages over the critic head's state value."""
 
-    def __init__(self, settings: DQNSettings, spaces: Spaces) -> None:
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
         super().__init__(settings, spaces, critic_outputs=int(settings.dueling))
         self._settings = settings
         self._epsilon = settings.exploration_final_eps
@@ -79,7 +57,6 @@ class DQNPolicy(Policy):
 
 class DQN(OffPolicyAlgorithm):
     policy_class = DQNPolicy
-    settings: DQNSettings
 
     def learn(self, batch: Batch, store: Store) -> Metrics:
         settings = self.settings

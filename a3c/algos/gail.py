@@ -11,19 +11,16 @@ Where it departs from the paper:
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 import torch
 from torch import Tensor
 
 from a3c.algos import losses
 from a3c.algos.base import Metrics, Store
-from a3c.algos.ppo import PPO, PPOSettings, minibatches
-from a3c.config.algorithms import SB3_NETWORK
-from a3c.config.schema import Settings, setting
-from a3c.config.values import text
+from a3c.algos.ppo import PPO, minibatches
+from a3c.config.schema import Settings
 from a3c.envs import demonstrations
 from a3c.envs.demonstrations import Demonstrations
 from a3c.envs.factory import Task
@@ -32,16 +29,6 @@ from a3c.errors import UsageError
 from a3c.nets.policy import Policy
 from a3c.nets.q_networks import QNetworks
 from a3c.rollouts.rollout import Rollout
-
-
-@dataclass(frozen=True)
-class GAILSettings(PPOSettings):
-    traits = replace(
-        PPOSettings.traits,
-        reads=tuple(name for name in PPOSettings.traits.reads if name not in SB3_NETWORK),
-        tuned_files=("ppo.yml", "gail.yml"),
-    )
-    demonstrations: str | None = setting(None, text, "FILE", "what play --record wrote")
 
 
 class GAILPolicy(Policy):
@@ -93,7 +80,7 @@ class GAIL(PPO):
 
 
 def _read_demonstrations(settings: Settings, task: Task) -> Demonstrations:
-    path = cast(GAILSettings, settings).demonstrations
+    path = settings.demonstrations
     if path is None:
         raise UsageError("gail needs --demonstrations FILE. Write one with: python -m a3c.play --record FILE")
     return demonstrations.read(Path(path), settings.env, task.spaces)

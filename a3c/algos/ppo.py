@@ -12,7 +12,6 @@ Where it departs from the paper:
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -22,9 +21,6 @@ from a3c.algos import losses
 from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.diagnostics import explained_variance
 from a3c.algos.returns import advantages_of, standardized
-from a3c.config import values
-from a3c.config.algorithms import ACTOR_CRITIC, OPTIMIZER, SB3_NETWORK, Mode, Traits
-from a3c.config.schema import Settings, setting
 from a3c.envs.factory import Task
 from a3c.errors import UsageError
 from a3c.nets import precision
@@ -34,19 +30,6 @@ from a3c.optim.schedules import scheduled
 from a3c.rollouts.rollout import Rollout
 
 
-@dataclass(frozen=True)
-class PPOSettings(Settings):
-    traits = Traits(
-        mode=Mode.ON_POLICY,
-        reads=(*OPTIMIZER, *ACTOR_CRITIC, *SB3_NETWORK, "epochs", "batch_size", "standardize_advantages"),
-        inherits_a3c_tuning=False,
-        tuned_files=("ppo.yml",),
-    )
-    clip_range: float | str = setting(0.2, values.rate, "X", "how far a probability ratio may move; or lin_X")
-    early_stop_kl: float | None = setting(None, values.real(0, 100, above=True), "", "")
-    sequence_length: int | None = setting(None, values.count(1, 10_000), "", "")
-
-
 def minibatches(count: int, size: int) -> tuple[Tensor, ...]:
     """The numbers below `count`, shuffled and split evenly into batches of at most `size`."""
     return torch.randperm(count).tensor_split(math.ceil(count / size))
@@ -54,7 +37,6 @@ def minibatches(count: int, size: int) -> tuple[Tensor, ...]:
 
 class PPO(Algorithm):
     sb3_policy_class = SB3Policy
-    settings: PPOSettings
 
     @classmethod
     def check(cls, settings: Any, policy: Policy, task: Task) -> int:

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +17,7 @@ from torch import Tensor, nn
 from a3c.algos import losses
 from a3c.algos.base import Metrics, Store
 from a3c.algos.off_policy import ContinuousQPolicy, OffPolicyAlgorithm
-from a3c.config.algorithms import CONTINUOUS, OPTIMIZER, REPLAY_BUFFER, Mode, Traits
-from a3c.config.schema import Settings, setting
-from a3c.config.values import real, switch
+from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.nets.distributions import Distribution, SquashedGaussian
 from a3c.nets.exploration import StateDependentStd
@@ -28,22 +25,6 @@ from a3c.nets.policy import Heads
 from a3c.replay.buffer import Batch
 
 MAX_SDE_MEAN = 2.0  # before the tanh
-
-
-@dataclass(frozen=True)
-class SACSettings(Settings):
-    traits = Traits(
-        mode=Mode.REPLAY,
-        actions=CONTINUOUS,
-        recurrent=False,
-        off_policy=True,
-        reads=(*OPTIMIZER, *REPLAY_BUFFER, "critics", "use_sde", "sde_sample_freq", "log_std_init"),
-        inherits_a3c_tuning=False,
-        tuned_files=("sac.yml",),
-    )
-    initial_temperature: float = setting(1.0, real(0, 100, above=True), "X", "the entropy's first weight")
-    target_entropy: float | None = setting(None, real(-1e6, 1e6), "X", "by default -1 for each component")
-    learn_temperature: bool = setting(True, switch, "", "")
 
 
 class Scalar(nn.Module):
@@ -60,7 +41,7 @@ class Scalar(nn.Module):
 class SACPolicy(ContinuousQPolicy):
     """A squashed Gaussian, whose mean and standard deviation both depend on the observation."""
 
-    def __init__(self, settings: SACSettings, spaces: Spaces) -> None:
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
         components = len(spaces.actions().sizes)
         super().__init__(settings, spaces, actor_outputs=components * (1 if settings.use_sde else 2))
         self.sde = StateDependentStd(self.feature_size, components, settings.log_std_init) if settings.use_sde else None
@@ -87,7 +68,6 @@ class SACPolicy(ContinuousQPolicy):
 class SAC(OffPolicyAlgorithm):
     policy_class = SACPolicy
     policy: SACPolicy
-    settings: SACSettings
 
     def learn(self, batch: Batch, store: Store) -> Metrics:
         settings = self.settings

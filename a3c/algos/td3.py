@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -18,9 +17,7 @@ from torch import Tensor
 from a3c.algos import losses
 from a3c.algos.base import Metrics, Store
 from a3c.algos.off_policy import ContinuousQPolicy, OffPolicyAlgorithm
-from a3c.config.algorithms import CONTINUOUS, OPTIMIZER, REPLAY_BUFFER, Mode, Traits
-from a3c.config.schema import Settings, setting
-from a3c.config.values import count, real
+from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.nets.policy import Heads
 from a3c.replay.buffer import Batch
@@ -29,26 +26,10 @@ TARGET_NOISE_CLIP = 0.5
 MIN_STD = 1e-8  # stands in for no noise
 
 
-@dataclass(frozen=True)
-class TD3Settings(Settings):
-    traits = Traits(
-        mode=Mode.REPLAY,
-        actions=CONTINUOUS,
-        recurrent=False,
-        off_policy=True,
-        reads=(*OPTIMIZER, *REPLAY_BUFFER, "critics", "noise_type"),
-        inherits_a3c_tuning=False,
-        tuned_files=("td3.yml",),
-    )
-    action_noise: float = setting(0.1, real(0, 10), "X", "standard deviation, for actions in -1..1")
-    target_noise: float = setting(0.2, real(0, 10), "X", "standard deviation of the noise on the target's actions")
-    policy_delay: int = setting(2, count(1, 1000), "N", "critic updates for each actor update")
-
-
 class TD3Policy(ContinuousQPolicy):
     """One action for each observation, with Gaussian noise to explore."""
 
-    def __init__(self, settings: TD3Settings, spaces: Spaces) -> None:
+    def __init__(self, settings: Settings, spaces: Spaces) -> None:
         super().__init__(settings, spaces, actor_outputs=len(spaces.actions().sizes))
         self._action_noise = settings.action_noise
         self._std = settings.action_noise
@@ -70,7 +51,6 @@ class TD3Policy(ContinuousQPolicy):
 class TD3(OffPolicyAlgorithm):
     policy_class = TD3Policy
     policy: TD3Policy
-    settings: TD3Settings
 
     def learn(self, batch: Batch, store: Store) -> Metrics:
         settings = self.settings

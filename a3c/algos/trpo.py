@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -23,9 +22,7 @@ from a3c.algos.base import Algorithm, Metrics, Store
 from a3c.algos.diagnostics import explained_variance
 from a3c.algos.ppo import minibatches
 from a3c.algos.returns import advantages_of, standardized
-from a3c.config.algorithms import OPTIMIZER, POLICY_GRADIENT, SB3_NETWORK, Mode, Traits
-from a3c.config.schema import Settings, setting
-from a3c.config.values import count
+from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.errors import NotFinite
 from a3c.nets.distributions import Distribution
@@ -38,19 +35,6 @@ from a3c.rollouts.rollout import Rollout
 LINE_SEARCH_SHRINK = 0.8
 LINE_SEARCH_TRIES = 10
 MatrixProduct = Callable[[Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class TRPOSettings(Settings):
-    traits = Traits(
-        mode=Mode.ON_POLICY,
-        recurrent=False,
-        reads=(*OPTIMIZER, *POLICY_GRADIENT, *SB3_NETWORK, "epochs", "batch_size", "max_kl", "damping"),
-        inherits_a3c_tuning=False,
-        tuned_files=("trpo.yml",),
-    )
-    cg_steps: int = setting(10, count(1, 1000), "N", "iterations of conjugate gradient")
-    sub_sampling_factor: int = setting(1, count(1, 1000), "", "")
 
 
 class TRPOPolicy(Policy):
@@ -79,7 +63,6 @@ class TRPO(Algorithm):
     policy_class = TRPOPolicy
     sb3_policy_class = SB3TRPOPolicy
     policy: TRPOPolicy
-    settings: TRPOSettings
 
     def update(self, rollout: Rollout, store: Store) -> Metrics:
         self._start_input_statistics(rollout, store)

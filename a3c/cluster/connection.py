@@ -10,8 +10,7 @@ import socket
 from multiprocessing.connection import Connection
 from typing import Any
 
-from a3c.config.algorithms import Mode
-from a3c.config.registry import algorithms_that
+from a3c.config.algorithms import Mode, algorithms_that
 from a3c.config.schema import Settings
 from a3c.errors import UsageError, install_command
 from a3c.system import launcher

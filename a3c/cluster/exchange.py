@@ -10,9 +10,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-import a3c
 from a3c.cluster import connection, replica
-from a3c.cluster.remote_host import Answer, RemoteHost
+from a3c.cluster.remote_host import Answer, RemoteHost, exact_version
 from a3c.envs.factory import EnvFactory
 from a3c.runtime.counters import Phase, SharedCounters
 from a3c.runtime.job import Job, Send
@@ -38,6 +37,7 @@ class Machine:
 class HostExchange:
     def __init__(self, job: Job, factory: EnvFactory, rank: int, seed: int, send: Send) -> None:
         self._job = job
+        self._version = exact_version()
         self._packed_factory = factory.packed()
         self._rank = rank
         self._send = send
@@ -79,7 +79,7 @@ class HostExchange:
             )
             .remote()
         )
-        call = host.start.remote(a3c.__version__, pickle.dumps(job), self._packed_factory)
+        call = host.start.remote(self._version, pickle.dumps(job), self._packed_factory)
         now = self._counters.seconds
         self._machines[node] = Machine(node, address, workers, host, call, now, now)
 
@@ -112,9 +112,8 @@ class HostExchange:
             self._bytes += 2 * answer.change.bytes
             work = answer.work
             if work.steps:
-                rollout: float = settings.num_steps * settings.envs_per_worker
-                if settings.action_repeat > 1 and counters.updates:  # a rollout's length in steps then varies
-                    rollout = counters.steps / counters.updates
+                steps, updates, _ = counters.local_work()
+                rollout = steps / updates if updates else settings.num_steps * settings.envs_per_worker
                 self._ages.append((counters.steps - machine.steps_when_asked) / rollout)
             # Steps are counted when they are played, so an update may come one exchange after its steps.
             has_worked = work.steps > 0 or work.updates > 0

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import pickle
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import a3c
@@ -17,6 +19,12 @@ from a3c.runtime.learner import create_worker
 from a3c.runtime.process_pool import ProcessPool
 from a3c.system.child_process import Message
 from a3c.system.stopwatch import Stopwatch
+
+
+def exact_version() -> str:
+    """With a digest of the source, as two checkouts between releases have one number."""
+    sources = (path.read_text(encoding="utf-8") for path in sorted(Path(a3c.__file__).parent.rglob("*.py")))
+    return f"{a3c.__version__} ({hashlib.sha256(''.join(sources).encode()).hexdigest()[:8]})"
 
 
 class Work(NamedTuple):
@@ -58,8 +66,8 @@ class Forwarder:
 class RemoteHost:
     def start(self, version: str, packed_job: bytes, packed_factory: bytes) -> None:
         """Both are pickled by the command, and come through the cluster's authenticated channel."""
-        if version != a3c.__version__:
-            raise RunError(f"it has a3c {a3c.__version__}, and this machine has {version}")
+        if version != exact_version():
+            raise RunError(f"it has a3c {exact_version()}, and this machine has {version}")
         job: Job = pickle.loads(packed_job)
         devices.check(job.settings)
         job = dataclasses.replace(job, counter_cells=SharedCounters.cells(job.workers, 0, 0))

@@ -1,24 +1,27 @@
-"""Reading YAML and JSON files as data, however they were saved."""
+"""Reading YAML and JSON files as data, and writing YAML."""
 
 from __future__ import annotations
 
-import codecs
-import contextlib
 import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
 
-from a3c.config.values import NUMBER, join_surrogates
+from a3c.config.values import NUMBER, join_surrogates, number_from
 from a3c.errors import UsageError
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 50_000  # after aliases and merges are expanded
 MAX_DEPTH = 20
-JSON_STRING = re.compile(r'"([^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"')
+TAG = "tag:yaml.org,2002:"
+SWITCH = re.compile("yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")  # text in YAML 1.2, but never meant as such
 
 
 def shipped(name: str) -> Path:
@@ -28,155 +31,108 @@ def shipped(name: str) -> Path:
     return inside if inside.is_dir() else package.parent / name
 
 
-def _as_text(node: yaml.Node) -> yaml.Node:
-    return yaml.ScalarNode("tag:yaml.org,2002:str", node.value) if isinstance(node, yaml.ScalarNode) else node
+class _Constructor(SafeConstructor):
+    """Numbers are decimal, so `010` is ten. Dates stay text."""
+
+    def number(self, node: ScalarNode) -> Any:
+        if NUMBER.fullmatch(node.value):
+            return number_from(node.value)
+        return self.construct_yaml_float(node) if node.value.lower().endswith(".inf") else node.value
+
+    def text(self, node: ScalarNode) -> str:
+        return join_surrogates(self.construct_scalar(node))
 
 
-class _Loader(yaml.SafeLoader):
-    """Safe YAML in which `1e-4` is a number, `010` is ten, and dates and `1:30` stay text.
-
-    It finds the structure in `tidied`, and takes text from `typed`. The two must be of one length.
-    """
-
-    def __init__(self, tidied: str, typed: str) -> None:
-        super().__init__(tidied)
-        self._tidied = self.buffer
-        self._typed = typed + "\0"
-
-    @contextlib.contextmanager
-    def _as_typed(self) -> Iterator[None]:
-        self.buffer = self._typed
-        yield
-        self.buffer = self._tidied
-
-    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
-        start = self.get_mark()
-        if match := JSON_STRING.match(self._typed, self.pointer):  # YAML would fold Unicode's line separators
-            self.forward(len(match[0]))
-            self.line = start.line
-            return yaml.ScalarToken(json.loads(match[0]), False, start, self.get_mark(), style)
-        with self._as_typed():
-            token: yaml.ScalarToken = super().scan_flow_scalar(style)
-        token.value = join_surrogates(token.value)
-        return token
-
-    def scan_block_scalar(self, style: str) -> Any:
-        with self._as_typed():
-            return super().scan_block_scalar(style)
-
-    def scan_plain(self) -> yaml.ScalarToken:
-        token: yaml.ScalarToken = super().scan_plain()
-        if token.start_mark.line == token.end_mark.line:
-            token.value = self._typed[token.start_mark.index : token.end_mark.index]
-        return token
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Keys are text, even `on` and `007`."""
-        if isinstance(node, yaml.MappingNode):
-            self.flatten_mapping(node)
-            node.value = [(_as_text(key), value) for key, value in node.value]
-        return super().construct_mapping(node, deep)
-
-    def construct_number(self, node: yaml.ScalarNode) -> Any:
-        spelt = node.value
-        if NUMBER.fullmatch(spelt):
-            return int(spelt) if spelt.lstrip("+-").replace("_", "").isdigit() else float(spelt)
-        return self.construct_yaml_float(node) if spelt.lower().endswith(".inf") else spelt
+for _name in ("int", "float", "str", "timestamp", "value"):
+    _Constructor.add_constructor(TAG + _name, _Constructor.number if _name in ("int", "float") else _Constructor.text)
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(NUMBER.pattern + "$", re.I), "+-.0123456789")
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
-_Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.value)  # a lone =
-
-
-def _check_tree(root: yaml.Node) -> None:
-    """Refuse repeated keys, and aliases that expand past the limits, before anything is built."""
+def _prepare(root: Any) -> None:
+    """Refuse aliases that expand past the limits before anything is built. Make keys text, even `on` and `007`."""
     pending = [(root, 0)]
     seen = 0
     while pending:
         node, depth = pending.pop()
-        if depth > MAX_DEPTH:
-            raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
-        children = node.value if isinstance(node, yaml.SequenceNode) else []
-        if isinstance(node, yaml.MappingNode):
-            children = [child for pair in node.value for child in pair]
-            names = set()
-            for key, _ in node.value:
-                if isinstance(key, yaml.ScalarNode) and key.value != "<<":
-                    if key.value in names:
-                        raise ValueError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
-                    names.add(key.value)
+        children = node.value if isinstance(node, SequenceNode) else []
+        if isinstance(node, MappingNode):
+            children = [value for _, value in node.value]
+            _prepare_keys([key for key, _ in node.value])
+        elif isinstance(node, ScalarNode) and node.style is None and SWITCH.fullmatch(node.value):
+            node.tag = TAG + "bool"
         seen += len(children)
+        if depth > MAX_DEPTH:
+            raise RecursionError
         if seen > MAX_VALUES:
             raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
         pending.extend((child, depth + 1) for child in children)
 
 
-def _decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252")
-
-
-def _parse(typed: str) -> Any:
-    typed = typed.rstrip("\x1a")  # the end-of-file mark of old editors
-    source = re.sub(
-        r"(?m)^[ \t]*//.*$", lambda line: " " * len(line[0]), typed
-    )  # comment lines, as people add them to JSON
-    if source.lstrip().startswith("{"):
-        source = source.replace("\t", " ")  # JSON is YAML, but for its tabs
-    elif indented := re.search(r"(?m)^ *\t[ \t]*[^\s#]", source):
-        line = source.count("\n", 0, indented.start()) + 1
-        raise ValueError(f"line {line} is indented with a tab, and YAML needs spaces")
-    loader = _Loader(source.replace("\u00a0", " "), typed)  # text pasted from a web page brings no-break spaces
-    root = loader.get_single_node()
-    if root is None:
-        raise ValueError("it is empty")
-    _check_tree(root)
-    return loader.construct_document(root)
+def _prepare_keys(keys: list[Any]) -> None:
+    names = set()
+    for key in (key for key in keys if key.tag != TAG + "merge"):
+        line = f"line {key.start_mark.line + 1}"
+        if not isinstance(key, ScalarNode):
+            raise ValueError(f"{line} has a key that is not a name")
+        if key.style is None and key.value.startswith("\u00a0"):
+            raise ValueError(f"{line} is indented with a no-break space, and YAML needs plain ones")
+        if key.value in names:
+            raise ValueError(f"{line} repeats the key {key.value}")
+        names.add(key.value)
+        key.tag = TAG + "str"
 
 
 def read_mapping(path: str | Path) -> dict[str, Any]:
     """The top-level mapping of a YAML or JSON file."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
     try:
         with Path(path).expanduser().open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
         if len(raw) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 1024} KB")
-        content = _parse(_decode(raw))
-        if not isinstance(content, dict):
-            raise ValueError("it must hold `key: value` lines or a JSON object")
+        root = yaml.compose(raw)
+        if not isinstance(root, MappingNode):
+            raise ValueError("it is empty" if root is None else "it must hold `key: value` lines or a JSON object")
+        _prepare(root)
+        return {key.strip(): value for key, value in yaml.constructor.construct_document(root).items()}
     except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UsageError(f"Cannot read {path}: {line}{error.problem}.") from None
+        cause = error.strerror
+    except ReaderError:
+        cause = "it is not plain UTF-8 text. Save it as UTF-8"
+    except MarkedYAMLError as error:
+        problem = "a tab is in a place where YAML needs spaces" if "'\\t'" in str(error.problem) else error.problem
+        cause = f"line {error.problem_mark.line + 1}: {problem}" if error.problem_mark else problem
     except RecursionError:
-        raise UsageError(f"Cannot read {path}: it is nested more than {MAX_DEPTH} levels deep.") from None
-    except (ValueError, KeyError, yaml.YAMLError) as error:
-        raise UsageError(f"Cannot read {path}: {str(error).splitlines()[0]}.") from None
-    return {str(key).strip(): value for key, value in content.items()}
+        cause = f"it is nested more than {MAX_DEPTH} levels deep"
+    except (ValueError, KeyError, AttributeError, YAMLError) as error:
+        cause = str(error).splitlines()[0]
+    raise UsageError(f"Cannot read {path}: {cause}.")
 
 
-def to_yaml(content: dict[str, Any]) -> str:
-    """YAML that `read_mapping` reads back to the same values."""
-    return yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+def inline(value: Any) -> str:
+    """A value as one line, which every version of YAML reads alike."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inline(key)}: {inline(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(inline, value)) + "]"
+    if isinstance(value, float):
+        return repr(value).replace("inf", ".inf") if math.isinf(value) else re.sub(r"^(-?\d)e", r"\1.0e", repr(value))
+    if isinstance(value, str) and re.fullmatch(
+        r"(?!(?i:true|false|null|yes|no|on|off)$)[A-Za-z_][\w./:-]*(?<!:)", value
+    ):
+        return value
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
-class _Dumper(yaml.SafeDumper):
-    yaml_implicit_resolvers = _Loader.yaml_implicit_resolvers  # so that the text "1e-4" is quoted
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
-        """Quotes keep odd spaces, and a // that starts a folded line, from being tidied away."""
-        return super().represent_scalar(tag, value, '"' if not value.isprintable() or " //" in value else style)
-
-    def represent_sequence(self, tag: str, sequence: Any, flow_style: bool | None = None) -> yaml.SequenceNode:
-        return super().represent_sequence(tag, sequence, not any(isinstance(item, dict) for item in sequence))
+def to_yaml(content: Mapping[str, Any], comments: Mapping[str, str] | None = None, indent: str = "") -> str:
+    """YAML that `read_mapping` reads back to the same values. `comments` are for the top-level keys."""
+    text = ""
+    for key, value in content.items():
+        comment = "  # " + " ".join(comments[key].split()) if comments and key in comments else ""
+        if len(inline(value)) <= 80 or not isinstance(value, dict | list):
+            text += f"{indent}{inline(key)}: {inline(value)}{comment}\n"
+        elif isinstance(value, dict):
+            text += f"{indent}{inline(key)}:{comment}\n{to_yaml(value, indent=indent + '  ')}"
+        else:
+            text += f"{indent}{inline(key)}:{comment}\n" + "".join(f"{indent}  - {inline(each)}\n" for each in value)
+    return text

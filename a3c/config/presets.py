@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 class Preset(NamedTuple):
     encoder: str  # a key of `nets.encoders.IMAGE_ENCODERS`
-    frames: str  # a key of `envs.frames.PIPELINES`
+    frames: str  # a key of `envs.atari.frames.PIPELINES`
     base: str | None = None  # the preset whose settings lie under its own
     is_fixed: bool = False  # it reproduces other code: its network, its frames and its defaults do not adapt
 

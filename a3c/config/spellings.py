@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from a3c.config import values
-from a3c.config.registry import parse_settings
-from a3c.config.schema import parse_value
+from a3c.config.schema import parse_settings, parse_value
 from a3c.errors import UsageError
 
 RENAMED = {
@@ -65,7 +64,6 @@ _TRANSLATED: dict[str, Callable[[Any], dict[str, Any]]] = {
     "policy": _policy,
     "activation_fn": lambda value: {"activation": str(value).rpartition(".")[2]},
     "use_rms_prop": lambda value: {"optimizer": "RMSprop" if values.switch(value) else "Adam"},
-    "no_shared_optimizer": lambda value: {"shared_optimizer": not values.switch(value)},
 }
 
 
@@ -74,7 +72,7 @@ def _spellings(given: Mapping[str, Any], source: str) -> Iterator[tuple[str, str
     for written, value in given.items():
         key = re.sub(r"[-\s]", "_", written.strip().lower().lstrip("-"))
         if key == "policy_kwargs":
-            yield from _spellings(parse_value(key, values.keywords, value, source), source)
+            yield from _spellings(parse_value(key, values.mapping, value, source), source)
         elif key in _TRANSLATED:
             for name, translated in parse_value(key, _TRANSLATED[key], value, source).items():
                 yield written, name, translated

@@ -6,6 +6,7 @@ A name in a checkpoint is only text. It stands for a class once the user's comma
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 
 from a3c.config.importing import import_module
 from a3c.config.schema import Settings
@@ -55,6 +56,11 @@ def _imported(name: str) -> type:
     if not isinstance(found, type):
         raise UsageError(f"{name} is not a class.")
     return found
+
+
+def allowed_names(values: Iterable[object]) -> list[str]:
+    """Those among some settings' values that stand for a class."""
+    return [value for value in values if isinstance(value, str) and value in _allowed]
 
 
 def is_allowed(name: str) -> bool:

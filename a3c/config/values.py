@@ -20,9 +20,29 @@ Parser = Callable[[Any], Any]
 
 MAX_TEXT = 4096
 NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.IGNORECASE | re.ASCII)
+GROUPED = re.compile(r"[1-9]\d{0,2}((,\d{3})+|(\.\d{3}){2,})", re.ASCII)  # 100,000 and 1.000.000
+DOTTED = re.compile(r"[1-9]\d{0,2}\.\d{3}", re.ASCII)
 MODULE = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*"
 _COUNT_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "b": 10**9}
 _TIME_UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+class _MaybeThousands(float):
+    """A number such as 100.000, which keeps its spelling: much of the world writes a hundred thousand so."""
+
+    spelt: str
+
+    def __repr__(self) -> str:
+        return self.spelt
+
+
+def number_from(spelt: str) -> int | float:
+    """Text that matches `NUMBER`, as a number."""
+    if not DOTTED.fullmatch(spelt):
+        return int(spelt) if spelt.lstrip("+-").replace("_", "").isdigit() else float(spelt)
+    number = _MaybeThousands(spelt)
+    number.spelt = spelt
+    return number
 
 
 def _decimal(value: Any, units: Mapping[str, int]) -> Decimal | None:
@@ -40,10 +60,13 @@ def _decimal(value: Any, units: Mapping[str, int]) -> Decimal | None:
 
 
 def count(low: int, high: int) -> Parser:
-    """A whole number, also written `1e6`, `2M`, `500k` or `1_000_000`."""
+    """A whole number, also written `1e6`, `2M`, `500k`, `1_000_000` or `1,000,000`."""
 
     def parse(value: Any) -> int:
-        number = _decimal(value, _COUNT_UNITS)
+        spelt = str(value).strip()
+        if DOTTED.fullmatch(spelt):
+            raise ValueError(f"is ambiguous: write {float(spelt):g} or {spelt.replace('.', '')}")
+        number = _decimal(re.sub("[,.]", "", spelt) if GROUPED.fullmatch(spelt) else value, _COUNT_UNITS)
         if number is None or not low <= number <= high or number != int(number):
             raise ValueError(f"must be a whole number from {low:,} to {high:,}")
         return int(number)
@@ -259,12 +282,17 @@ def plain(value: Any, depth: int = 0) -> Any:
     raise ValueError("must hold only numbers (not NaN), text, true, false, lists and dicts")
 
 
-def keywords(value: Any) -> dict[str, Any]:
+def mapping(value: Any) -> dict[str, Any]:
     if isinstance(value, str):
         value = literal(value)
     if not isinstance(value, Mapping | None):
         raise ValueError("must be a mapping from names to values")
-    return dict(plain(value or {}))
+    return {str(key): item for key, item in (value or {}).items()}
+
+
+def keywords(value: Any) -> dict[str, Any]:
+    """The arguments of a function."""
+    return dict(plain(mapping(value)))
 
 
 def wrapper(value: Any) -> dict[str, dict[str, Any]]:
@@ -314,15 +342,19 @@ def crop(value: Any) -> dict[str, int]:
     return row
 
 
-def pairs(words: list[str]) -> dict[str, Any]:
-    """The `key:value` words of a command line. A value that is not a literal stays text."""
+def pairs(words: list[str], of_settings: bool = False) -> dict[str, Any]:
+    """The `key:value` words of a command line. A value that is not a literal stays text.
+
+    With `of_settings`, so does a number with groups of digits, which the setting's own parser reads.
+    """
     result: dict[str, Any] = {}
     for word in words:
         key, colon, value = word.partition(":")
         if not colon or not key.strip() or not value.strip():
             raise ValueError(f"takes key:value pairs, not {word[:60]!r}")
         try:
-            result[key.strip()] = literal(value)
+            is_grouped = of_settings and (GROUPED.fullmatch(value) or DOTTED.fullmatch(value))
+            result[key.strip()] = value if is_grouped else literal(value)
         except ValueError:
             result[key.strip()] = value.strip()
     return result

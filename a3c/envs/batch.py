@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from a3c.envs import checks, masks
-from a3c.envs.atari.game import AtariGame, step_together
 from a3c.envs.episode_info import Info, logged_entries
-from a3c.envs.factory import Env, EnvFactory
+from a3c.envs.factory import EnvFactory
+from a3c.envs.kind import Env
+from a3c.envs.multi.env import AGENT_SCORES
 from a3c.envs.spaces import MASK, Spaces
 
 SPOT_CHECK_STEPS = 256  # between the checks that are too dear for every step
@@ -30,6 +32,7 @@ class Episode(NamedTuple):
     env_index: int
     agent_scores: AgentScores | None = None  # in a multi-agent game
     info: Info | None = None  # the entries of its last info that the run logs
+    number: int = 0  # how many of the batch's episodes had begun before it, since the last `restart`
 
 
 def mean_agent_scores(episodes: Sequence[Episode]) -> AgentScores:
@@ -52,6 +55,7 @@ class Step(NamedTuple):
     final_rows: list[int]  # those that were truncated or, with `keep_final`, whose episode ended in any way
     final_observations: Observations  # of those rows, [len(final_rows), ...]
     episodes: list[Episode]  # those that finished
+    durations: np.ndarray | int = 1  # [B], how many of the environment's own steps this one stands for
 
 
 @dataclass(slots=True)
@@ -60,7 +64,8 @@ class _Latest:
 
     observation: Any
     mask: np.ndarray | None
-    game_reward_at_start: int  # of an Atari game
+    number: int
+    count_at_start: float  # see `Kind.reward_count`
     score: float = 0.0
     length: int = 0
 
@@ -104,6 +109,8 @@ class EnvBatch:
         self._render_mode = render_mode
         self._keep_final = keep_final
         self._steps = 0
+        self._coming_seeds: Iterator[int] = iter(())
+        self._numbers = itertools.count()
         self.envs: list[Env] = []
         self._latest: list[_Latest] = []
         try:
@@ -120,6 +127,9 @@ class EnvBatch:
             self._heartbeat()
             self._latest.append(self._reset(self.envs[-1], seed))
 
+    def __len__(self) -> int:
+        return len(self.envs)
+
     def encode(self, observations: Sequence[Any]) -> Observations:
         return tuple(part.encode(observations) for part in self._parts) if observations else ()
 
@@ -132,19 +142,17 @@ class EnvBatch:
     def episode(self, index: int, truncated: bool, info: Mapping[str, Any] | None = None) -> Episode:
         """The present episode of one environment, as far as it has come. `info` is that of its last step."""
         latest = self._latest[index]
-        score = latest.score
-        if isinstance(game := self.envs[index].unwrapped, AtariGame):
-            score = float(game.total_reward - latest.game_reward_at_start)
+        score = self._factory.kind.reward_count(self.envs[index], latest.score) - latest.count_at_start
         if info is None:
             return Episode(score, latest.length, truncated, index)
         logged = logged_entries(info, self._factory.settings.log_info, self._warn)
-        return Episode(score, latest.length, truncated, index, info.get("seat_scores"), logged)
+        return Episode(score, latest.length, truncated, index, info.get(AGENT_SCORES), logged, latest.number)
 
     def _reset(self, env: Env, seed: int | None = None) -> _Latest:
-        observation, info = checks.checked_reset(env, seed)
+        observation, info = checks.checked_reset(env, next(self._coming_seeds, seed))
         self._heartbeat()
-        game_reward = env.unwrapped.total_reward if isinstance(env.unwrapped, AtariGame) else 0
-        return _Latest(observation, self._mask(env, observation, info), game_reward)
+        mask = self._mask(env, observation, info)
+        return _Latest(observation, mask, next(self._numbers), self._factory.kind.reward_count(env, 0.0))
 
     def _mask(self, env: Env, observation: Any, info: Mapping[str, Any], is_final: bool = False) -> np.ndarray | None:
         if self._mask_source is None:
@@ -153,11 +161,11 @@ class EnvBatch:
         sizes = self._actions.discrete_sizes
         return np.ones(sum(sizes), np.float32) if mask is None and is_final else masks.checked_mask(mask, sizes)
 
-    def restart(self) -> None:
-        """Abandon the episodes that are under way."""
-        for index, env in enumerate(self.envs):
-            if self._latest[index].length:
-                self._latest[index] = self._reset(env)
+    def restart(self, seeds: Iterable[int]) -> None:
+        """Abandon the episodes that are under way. The next ones to begin have these seeds, as far as they go."""
+        self._coming_seeds = iter(seeds)
+        self._numbers = itertools.count()
+        self._latest = list(map(self._reset, self.envs))
 
     def step(self, actions: np.ndarray, indices: Sequence[int] | None = None) -> Step:
         """Step every environment, or only those in `indices`, with the network's actions [B, components]."""
@@ -170,7 +178,7 @@ class EnvBatch:
         stepped = range(len(actions)) if indices is None else indices
         envs = [self.envs[index] for index in stepped]
         with checks.explaining_the_old_interface():
-            results = step_together(envs, self._actions.decode(actions), self._heartbeat)
+            results = self._factory.kind.step_all(envs, self._actions.decode(actions), self._heartbeat)
         for row, index in enumerate(stepped):
             observation, reward, terminated, timed_out, info = checks.checked_step(results[row])
             rewards[row] = reward

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from a3c.envs import ids
+from a3c.envs.kind import task_name
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
 
@@ -99,7 +99,7 @@ def read(path: Path, env: str, spaces: Spaces) -> Demonstrations:
         raise UsageError(f"{path} is not a file that play --record wrote.")
     if str(arrays.get("version")) != str(VERSION):
         raise UsageError(f"{path} has the newer format {arrays.get('version')}: upgrade a3c.")
-    if ids.task_name(str(arrays.get("env"))) != ids.task_name(env):
+    if task_name(str(arrays.get("env"))) != task_name(env):
         raise UsageError(f"{path} was recorded on {arrays.get('env')}, not on {env}.")
 
     needed = {"actions": ((len(codec.sizes),), codec.dtype)}

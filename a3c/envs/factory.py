@@ -9,26 +9,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
-from a3c.config import credentials, user_classes
+from a3c import credentials
+from a3c.config import user_classes
 from a3c.config.importing import import_module
 from a3c.config.schema import OPEN_ENDED_CAP, Settings
-from a3c.envs import ids
-from a3c.envs.atari.game import AtariGame, has_own_frames
+from a3c.envs import ids, packing
+from a3c.envs.kind import FUNCTION, Env, Kind
 from a3c.envs.multi import games
 from a3c.envs.multi.env import MultiAgentEnv
 from a3c.envs.multi.opponents import SavedOpponent
 from a3c.envs.spaces import Spaces
 from a3c.errors import OLD_GYM_ADVICE, UsageError, brief, suggestion
 
-Env = gymnasium.Env[Any, Any]
 EnvFunction = Callable[..., Env]
-Source = ids.AtariId | EnvSpec | EnvFunction | str  # text names the module of a PettingZoo game
-FUNCTION = "function/"  # starts the id of an environment that a user's function builds
+Source = EnvSpec | EnvFunction | str | None  # text names the module of a PettingZoo game; None, the kind builds it
 
 
 class Task:
@@ -47,60 +45,40 @@ class Task:
 @dataclass(frozen=True)
 class EnvFactory:
     settings: Settings
+    kind: Kind
     source: Source
     saved_opponents: dict[str, SavedOpponent] = field(default_factory=dict)  # by path
-    eval_source: Source | None = None  # of `eval_env`, whose id a worker process may not know
+    eval_factory: EnvFactory | None = None  # of `eval_env`, whose id a worker process may not know
 
     @classmethod
     def of(cls, settings: Settings, env_function: EnvFunction | None = None) -> EnvFactory:
         if env_function is not None:
-            return cls(settings, env_function)
+            return cls(settings, Kind(settings.env), env_function)
         if settings.env.startswith(FUNCTION):
             raise UsageError(
                 f"This model's environment came from the Python function {settings.env.removeprefix(FUNCTION)}. "
                 "Pass that function again, as a3c.load(file, env=...) or a3c.train(..., resume=...)."
             )
-        identity = ids.identify(settings.env, settings.gym_packages)
-        atari = ids.atari_id(identity.env) if identity.game else None
-        return cls(settings, atari or games.module_of(identity.env) or gymnasium.spec(identity.env.rpartition(":")[2]))
+        kind = ids.identify(settings.env, settings.gym_packages)
+        source = None if kind.is_ours else games.module_of(kind.id) or gymnasium.spec(ids.bare(kind.id))
+        return cls(settings, kind, source)
 
-    @property
-    def is_atari(self) -> bool:
-        return isinstance(self.source, ids.AtariId)
-
-    def for_scoring(self) -> EnvFactory:
+    def for_scoring(self, is_game: bool = False) -> EnvFactory:
         """The environment of evaluations. In self-play, a score means something only against a fixed opponent."""
         settings = self.settings
-        opponent = settings.eval_opponent or ("random" if settings.opponent == "self" else settings.opponent)
+        opponent = settings.eval_opponent or (
+            "random" if settings.opponent == "self" and is_game else settings.opponent
+        )
         if settings.eval_env in (None, settings.env):
             arguments = settings.env_kwargs | settings.eval_env_kwargs
             return replace(self, settings=replace(settings, opponent=opponent, env_kwargs=arguments))
         settings = replace(settings, opponent=opponent, env=settings.eval_env, env_kwargs=settings.eval_env_kwargs)
-        return replace(self, settings=settings, source=self.eval_source or EnvFactory.of(settings).source)
+        other = self.eval_factory or EnvFactory.of(settings)
+        return replace(self, settings=settings, kind=other.kind, source=other.source)
 
     def packed(self) -> bytes:
-        """For our own children, with the user's classes and secrets.
-
-        What a script or a notebook cell defines travels by value.
-        """
-        classes = {name: user_classes.find(name) for name in user_classes.names_in(self.settings).values()}
-        try:
-            return bytes(cloudpickle.dumps((self, classes, credentials.known())))
-        except Exception as error:
-            what = "The environment, or a class of yours," if classes else "The environment"
-            raise UsageError(
-                f"{what} cannot be sent to workers: {error}. Create such objects inside it, or use workers=0."
-            ) from error
-
-    @staticmethod
-    def unpacked(packed: bytes) -> EnvFactory:
-        """Only for what this process's own parent has `packed`."""
-        factory: EnvFactory
-        factory, classes, secrets = cloudpickle.loads(packed)
-        credentials.given.update(secrets)
-        for name, user_class in classes.items():
-            user_classes.allow(user_class, alias=name)
-        return factory
+        """For `packing.unpacked`, in one of our own children."""
+        return packing.packed(self, user_classes.names_in(self.settings).values())
 
     def make(self, seed: int | None = None, render_mode: str | None = None, index: int = 0) -> Env:
         """One environment, wrapped as in training.
@@ -127,8 +105,8 @@ class EnvFactory:
             arguments = _index_for(creator, index) | arguments
             env = gymnasium.make(source, **arguments)
         else:
-            if isinstance(source, ids.AtariId):
-                env = AtariGame(source, settings, seed, render_mode)
+            if source is None:
+                env = self.kind.build(settings, seed, render_mode)
             elif isinstance(source, str):
                 builder = games.builder(import_module(source))
                 env = builder(**_index_for(builder, index) | arguments)
@@ -142,7 +120,7 @@ class EnvFactory:
                 env = _wrapper(name)(env, **keywords | shape)
         if games.is_game(env):
             return MultiAgentEnv(env, settings, self.saved_opponents.get(settings.opponent))
-        if settings.frame_stack > 1 and not has_own_frames(env):
+        if settings.frame_stack > 1 and not self.kind.frame_keywords(settings):
             env = FrameStackObservation(env, settings.frame_stack)
         return env
 
@@ -154,11 +132,9 @@ class EnvFactory:
         """The most steps that an episode may take."""
         if self.settings.max_episode_length:
             return self.settings.max_episode_length
-        if isinstance(env.unwrapped, AtariGame):
-            return int(env.unwrapped.frame_limit)  # the emulator itself ends the episode there, or sooner
         if isinstance(env, MultiAgentEnv):
             return OPEN_ENDED_CAP * len(env.agent_spaces.names)
-        return _limit_of(env) or OPEN_ENDED_CAP
+        return self.kind.own_step_limit(env) or _limit_of(env) or OPEN_ENDED_CAP
 
 
 def _index_for(creator: Any, index: int) -> dict[str, Any]:

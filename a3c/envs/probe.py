@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import gymnasium
 
-from a3c.config.registry import DEFINITIONS, with_role
-from a3c.config.schema import Role, Settings
+from a3c.config.schema import Marker, Settings, marked
 from a3c.envs import checks, masks
-from a3c.envs.atari.game import AtariGame
-from a3c.envs.factory import Env, EnvFactory
+from a3c.envs.factory import EnvFactory
+from a3c.envs.kind import Env
 from a3c.envs.multi.env import MultiAgentEnv
 from a3c.envs.spaces import Spaces
 from a3c.errors import OLD_GYM_ADVICE, UsageError, install_command
@@ -48,8 +47,7 @@ def probe(factory: EnvFactory) -> Probe:
         spaces = Spaces.of(env.observation_space, env.action_space, agents, has_bounds=bool(factory.settings.encoder))
         spaces = _completed_by_a_reset(spaces, env, factory.settings)
         details = spaces.summary() + (f" from {MASK_SOURCES[spaces.mask_source]}" if spaces.mask_source else "")
-        if isinstance(env.unwrapped, AtariGame):
-            details = f"{env.unwrapped.describe()}, {details}"
+        details = ", ".join([*factory.kind.describe(env), details])
         return Probe(spaces, details, built - began, time.monotonic() - built)
 
 
@@ -78,8 +76,8 @@ def _agents(env: Env, settings: Settings) -> list[str]:
         if settings.frame_stack > 1:
             raise UsageError("frame_stack is not for multi-agent games. Use an LSTM, or a PettingZoo wrapper.")
         return env.agent_spaces.names
-    for name in with_role(Role.MULTI_AGENT):
-        if getattr(settings, name) != DEFINITIONS[name].default:
+    for name, default in marked(Marker.MULTI_AGENT).items():
+        if getattr(settings, name) != default:
             raise UsageError(f"{name} is for multi-agent games, and {settings.env} is not one.")
     return []
 

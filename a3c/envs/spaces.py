@@ -134,7 +134,7 @@ class Spaces(NamedTuple):
 
     @property
     def has_plain_choices(self) -> bool:
-        """Whether `action_repeat` and `log_barrier` fit: one agent, with discrete actions that are always legal."""
+        """Whether there is one agent, with discrete actions that are always legal."""
         return not (self.agents or self.mask_source or len(self.actions().bounded))
 
     def summary(self) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from a3c.config import layers
 from a3c.config.presets import PRESETS
 from a3c.config.schema import Settings
-from a3c.envs import ids
+from a3c.envs import defaults
 from a3c.envs.atari import a3g
+from a3c.envs.atari.ids import atari_id
+from a3c.envs.atari.settings import shipped_crop
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
 from a3c.errors import UsageError
@@ -63,11 +64,9 @@ def to_checkpoint(content: dict[Any, Any], path: Path, env: str | None, crop_fil
     wanted = {"env": env, "preset": "classic", "hidden_size": content["lstm.weight_hh"].shape[1]}
     if _is_from_present_a3g(content):
         wanted["env_kwargs"] = {a3g.ARGUMENT: "area"}
-        game = ids.identify(env, []).game
-        if game and layers.crop_for(game, "fast", crop_file) is None:  # no table has a row for it
+        if (game := atari_id(env)) and shipped_crop(game, "fast") is None:
             wanted["crop"] = A3G_DEFAULT_CROP
-            crop_file = None
-    settings = layers.resolve(wanted, ids.identify, crop_file)
+    settings = defaults.resolve(wanted, crop_file)
     spaces = probe(EnvFactory.of(settings)).spaces
     weights = {}
     for name, tensor in content.items():

@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from a3c.config import values
-from a3c.config.concurrency import workers_sharing
 from a3c.config.schema import parse_value
 from a3c.errors import UsageError
 from a3c.shell import shell_line
+from a3c.system.machine import workers_sharing
 
 Flags = dict[str, list[str]]  # each flag with the words after it. The words before the first are under "".
 

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor, nn
 
 from a3c.config.schema import Settings
+from a3c.envs import ids
 from a3c.envs.actions import ActionPart
-from a3c.envs.atari import game as atari
 from a3c.envs.spaces import Spaces
 from a3c.errors import RunError, require
 from a3c.nets.distributions import Categorical, Distribution, Mixed
@@ -95,9 +95,10 @@ def _exported(step: OneStep, inputs: dict[str, Tensor], outputs: list[str]) -> A
 
 def _metadata(settings: Settings) -> dict[str, str]:
     """What a loop of the user's own needs to build the environment."""
+    kind = ids.kind_of(settings.env)
     metadata = {"a3c_format": str(VERSION), "env": settings.env}
-    metadata["env_kwargs"] = json.dumps(atari.gymnasium_kwargs(settings))
-    if keywords := atari.frame_keywords(settings):
+    metadata["env_kwargs"] = json.dumps(kind.gymnasium_kwargs(settings))
+    if keywords := kind.frame_keywords(settings):
         metadata["atari_frames"] = json.dumps(keywords)
     return metadata
 

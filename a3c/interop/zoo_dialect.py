@@ -5,25 +5,23 @@ The result is ordinary settings, so nothing after this file knows of the Zoo. se
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import importlib.util
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from a3c.config import credentials, layers, values
-from a3c.config.algorithms import Mode
-from a3c.config.concurrency import workers_sharing
-from a3c.config.files import read_mapping, shipped
-from a3c.config.layers import Identify, Identity
-from a3c.config.registry import DEFINITIONS, TRAITS, applies
-from a3c.config.schema import STEPS, parse_value
-from a3c.config.spellings import parse_layer
+from a3c.config import algorithms, values
+from a3c.config.algorithms import Mode, applies
+from a3c.config.layers import Layer, shipped_file, values_of
+from a3c.config.schema import DEFINITIONS, STEPS, Settings, parse_setting, parse_value
+from a3c.config.spellings import RENAMED, parse_layer
 from a3c.errors import UsageError, brief, suggestion
+from a3c.system.machine import workers_sharing
 
-DIALECTS = ("a3c", "zoo")
+if TYPE_CHECKING:
+    from a3c.envs.kind import Kind
+
 ALGORITHMS = ("a2c", "ppo", "trpo", "dqn", "ddpg", "td3", "sac")
 POLICIES = [f"{inputs}{memory}Policy" for inputs in ("Mlp", "Cnn", "MultiInput") for memory in ("", "Lstm")]
 SAME_MEANING = {  # the Zoo's key, and ours
@@ -54,6 +52,7 @@ WRAPPERS = {  # the Zoo's, and the one that does the same here
 ATARI_ARGUMENTS = ("noop_max", "frame_skip", "screen_size", "terminal_on_life_loss", "clip_reward")
 NO_CLIPPING = 1e9
 KEPT = ("eval_episodes", "gym_packages")  # of the shipped settings: they change nothing that is learned
+OFF = dict.fromkeys(("normalize_loss", "rescale_rewards", "action_masks", "cap_episodes"), False)  # a3c's additions
 MIN_STEPS_PER_WORKER = 64  # in a round, for a worker to save more than waiting for it costs
 
 
@@ -61,28 +60,40 @@ def _lower_keys(given: Mapping[str, Any]) -> dict[str, Any]:
     return {str(key).strip().lower().replace("-", "_"): value for key, value in given.items()}
 
 
-@functools.cache
 def _defaults() -> dict[str, dict[str, Any]]:
-    return read_mapping(shipped("settings") / "zoo.yml")
+    return shipped_file("zoo.yml")
 
 
-def split_hyperparams(given: Mapping[str, Any], dialect: str) -> tuple[dict[str, Any], dict[str, Any]]:
+def _known_keys() -> set[str]:
+    return {"policy_kwargs", *(key for section in _defaults().values() for key in section)}
+
+
+def split_hyperparams(given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those that change the entry, as they do in the Zoo, and those that are our own settings."""
-    if dialect != "zoo":
-        return {}, dict(given)
-    known = {"policy_kwargs", *(key for section in _defaults().values() for key in section)}
     given = _lower_keys(given)
-    theirs = {key: value for key, value in given.items() if key in known}
-    return theirs, {key: value for key, value in given.items() if key not in known}
+    theirs = {key: value for key, value in given.items() if key in _known_keys()}
+    return theirs, {key: value for key, value in given.items() if key not in theirs}
 
 
-def advice(path: str | None) -> str | None:
-    """For a file that looks like the Zoo's, and is being read as ours."""
-    with contextlib.suppress(UsageError):
-        entries = [_lower_keys(each) for each in read_mapping(path).values() if isinstance(each, dict)] if path else []
-        if any("policy" in entry and "n_timesteps" in entry for entry in entries):
-            return f"{path} looks like a file of RL Baselines3 Zoo. To run what the Zoo would, add --dialect zoo."
-    return None
+def _algo_of(path: str, algo: str | None) -> str:
+    return algo or Path(path).stem.lower().removesuffix("_lstm")
+
+
+def is_meant(content: Mapping[str, Any], path: str, algo: str | None) -> bool:
+    """Whether a file looks like the Zoo's, has no setting that only a3c has, and is for one of the Zoo's algorithms."""
+    if _algo_of(path, algo) not in ALGORITHMS or not all(isinstance(each, dict) for each in content.values()):
+        return False
+    entries = list(map(_lower_keys, content.values()))
+    only_ours = DEFINITIONS.keys() - _known_keys()
+    return any({"policy", "n_timesteps"} <= entry.keys() for entry in entries) and all(
+        map(only_ours.isdisjoint, entries)
+    )
+
+
+def settings_behind(changes: Mapping[str, Any]) -> set[str]:
+    """The settings that changes to an entry are about."""
+    keys = [*changes, *_lower_keys(parse_value("policy_kwargs", values.mapping, changes.get("policy_kwargs")))]
+    return {SAME_MEANING.get(key) or RENAMED.get(key, key) for key in keys}
 
 
 class _Entry:
@@ -92,7 +103,7 @@ class _Entry:
         self.source = source
         self.given = _lower_keys(given)
         self.given |= _lower_keys(
-            parse_value("policy_kwargs", values.keywords, self.given.pop("policy_kwargs", {}), source)
+            parse_value("policy_kwargs", values.mapping, self.given.pop("policy_kwargs", {}), source)
         )
         self.policy = parse_value("policy", values.choice(*POLICIES), self.given.get("policy", "MlpPolicy"), source)
         self.is_recurrent = "Lstm" in self.policy
@@ -122,8 +133,7 @@ class _Entry:
 
     def setting(self, key: str, name: str) -> Any:
         """The key's value, checked as our setting of that name."""
-        is_unset = self[key] is None and DEFINITIONS[name].default is None
-        return None if is_unset else self.read(key, DEFINITIONS[name].parse)
+        return parse_setting(name, self[key], self.source, written_as=key)
 
     def refusal(self, key: str, reason: str) -> UsageError:
         return UsageError(f"{self.source}: {key} is {brief(self.given.get(key))}, but it {reason}.")
@@ -242,7 +252,7 @@ def _replay(entry: _Entry, algo: str, envs: int) -> Iterator[tuple[str, Any]]:
 
 def _environment(entry: _Entry, algo: str) -> Iterator[tuple[str, Any]]:
     normalizing = parse_layer({"normalize": entry["normalize"]}, entry.source)
-    if normalizing["normalize_rewards"] and TRAITS[algo].mode is Mode.REPLAY:
+    if normalizing["normalize_rewards"] and algorithms.ALGORITHMS[algo].mode is Mode.REPLAY:
         raise entry.refusal("normalize", "must have norm_reward False: stored rewards are not scaled again here")
     yield from normalizing.items()
 
@@ -281,47 +291,43 @@ def _workers(entry: _Entry, envs: int, steps: int, asked: int | None, cores: int
     yield "envs_per_worker", envs // max(1, asked)
 
 
-def _entry_for(path: str, identity: Identity) -> dict[str, Any]:
+def _entry_for(content: Mapping[str, Any], path: str, kind: Kind) -> dict[str, Any]:
     """As in the Zoo, one entry alone counts: the id's, else `atari` for an Atari game, else `default`."""
-    content = {key.strip().lower(): value for key, value in read_mapping(path).items()}
-    names = [identity.env, identity.env.rpartition(":")[2], *(["atari"] if identity.game else []), "default"]
-    for name in names:
-        if name.lower() in content:
-            return dict(parse_value(name, values.keywords, content[name.lower()], path))
-    raise UsageError(f"{path} has no entry for {identity.env}.{suggestion(identity.env.lower(), content)}")
+    entries = {key.strip().lower(): value for key, value in content.items()}
+    for name in (kind.id, kind.id.rpartition(":")[2], kind.group, "default"):
+        if name.lower() in entries:
+            return dict(parse_value(name, values.mapping, entries[name.lower()], path))
+    raise UsageError(f"{path} has no entry for {kind.id}.{suggestion(kind.id.lower(), entries)}")
 
 
-def user_layer(
-    path: str | None,
-    changes: Mapping[str, Any],
-    flags: Mapping[str, Any],
-    env: str | None,
-    identify: Identify,
-    cores: int,
-) -> dict[str, Any]:
-    """The entry with `changes` to its keys, under `flags`. No shipped setting shows through it."""
-    env = flags.get("env", env)
-    if path is None or env is None:
-        raise UsageError("--dialect zoo needs --settings FILE and --env ID.")
-    algo = flags.get("algo", Path(path).stem.lower().removesuffix("_lstm"))
+def layer_of(
+    content: Mapping[str, Any], path: str, changes: Mapping[str, Any], flags: Mapping[str, Any], kind: Kind, cores: int
+) -> Layer:
+    """The entry of the file at `path`, with `changes` to its keys. No shipped setting shows through it."""
+    from a3c.envs.defaults import shipped_layers  # Gymnasium: only now, so that mistakes in flags answer at once
+
+    algo = _algo_of(path, flags.get("algo"))
     if algo not in ALGORITHMS:
         raise UsageError(f"--dialect zoo needs --algo, as one of {', '.join(ALGORITHMS)}.")
-    identity = identify(env, flags.get("gym_packages", []))
-    entry = _Entry(_lower_keys(_entry_for(path, identity)) | dict(changes), algo, path)
+    entry = _Entry(_lower_keys(_entry_for(content, path, kind)) | dict(changes), algo, path)
     if entry["n_timesteps"] is None and not (flags.get("steps") or flags.get("time")):
         raise UsageError(f"{path}: n_timesteps is missing. Add it, or give -n.")
 
-    below = layers.shipped_layer(identity, DEFINITIONS["preset"].default, algo)
-    layer = {name: DEFINITIONS[name].default for name in below if applies(name, algo) and name not in KEPT}
-    layer |= {"env": env, "algo": algo}
+    below = {name: DEFINITIONS[name].default for name in values_of(shipped_layers(kind, Settings(algo=algo)))}
+    layer: dict[str, Any] = {
+        name: value for name, value in (below | OFF).items() if applies(name, algo) and name not in KEPT
+    }
+    layer |= {"env": kind.id, "algo": algo}
     layer |= {name: entry.setting(key, name) for key, name in SAME_MEANING.items() if key in entry}
     envs = entry.setting("n_envs", "envs_per_worker")
     layer.update(_network(entry, algo))
     layer.update(_optimizer(entry))
     layer.update(_environment(entry, algo))
-    layer.update(_replay(entry, algo, envs) if TRAITS[algo].mode is Mode.REPLAY else _on_policy(entry, algo))
+    layer.update(
+        _replay(entry, algo, envs) if algorithms.ALGORITHMS[algo].mode is Mode.REPLAY else _on_policy(entry, algo)
+    )
     layer.update(_workers(entry, envs, layer["num_steps"], flags.get("workers"), cores))
-    layer["eval_temperature"] = float(bool(identity.game) or "minigrid" in identity.env.lower())
-    if identity.game:
+    layer["eval_temperature"] = float(kind.group == "atari" or "minigrid" in kind.id.lower())
+    if kind.group == "atari":
         layer["env_kwargs"] = {"obs_type": "rgb"} | layer["env_kwargs"]
-    return layers.overlay({name: credentials.hidden(value, name) for name, value in layer.items()}, flags)
+    return Layer(f"{path}, as the Zoo reads it", layer, is_chosen=True)

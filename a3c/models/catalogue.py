@@ -7,9 +7,10 @@ import os
 from pathlib import Path
 
 from a3c.config.files import shipped
-from a3c.envs.ids import task_name
+from a3c.envs.kind import task_name
 from a3c.errors import UsageError
-from a3c.runs import checkpoint, folder, identity
+from a3c.runs import checkpoint, finding, folder, marks
+from a3c.runs.finding import Run
 
 DEFAULT_AGENT = "MsPacman-v5"
 
@@ -46,7 +47,7 @@ def _matches(models: Path, env: str | None, algo: str | None) -> bool:
     """Checkpoints are slow to open, so run.json rules a run out where it can."""
     if env is None and algo is None:
         return True
-    recorded = identity.recorded_env(models)
+    recorded = marks.read(models).env
     if env and recorded is not None and task_name(recorded) != task_name(env):
         return False
     for name in ("best.pt", "last.pt"):
@@ -72,7 +73,7 @@ def choose(
             raise UsageError("--pretrained takes no run, file or --last. Choose the agent with --env.")
         return _shipped(env, algo)
     if named is None:
-        for models in folder.newest_first(model_dir):
+        for models in finding.newest_first(model_dir):
             if _matches(models, env, algo):
                 return _of_run(models, last)
         if last:
@@ -82,8 +83,8 @@ def choose(
     path = Path(named).expanduser()
     if os.path.isfile(path) or (path.suffix in (".pt", ".dat", ".pth") and not os.path.isdir(model_dir / path)):
         return path, "the model"
-    if os.path.exists(path / "best.pt") or os.path.exists(path / "last.pt"):
-        return _of_run(path, last)
-    if named in shipped_agents() and not (model_dir / named).exists():
+    if named in shipped_agents() and not (model_dir / named).exists() and not path.exists():
         return _shipped(named, algo)
-    return _of_run(folder.find(named, model_dir), last)
+    run = Run.locate(named, model_dir=model_dir, needs="models")
+    assert run.models
+    return _of_run(run.models, last)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from a3c.config import user_classes
-from a3c.config.flags import add_model_flags
 from a3c.errors import UsageError
 
 if TYPE_CHECKING:
@@ -15,8 +14,12 @@ if TYPE_CHECKING:
 
 
 def add_choice_flags(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(hyperparams=[])
-    add_model_flags(parser)
+    add = parser.add_argument_group("Which model").add_argument
+    add("model", nargs="?", metavar="RUN | FILE", help="a run's name, a checkpoint, or a classic .dat file")
+    add("--last", action="store_true", help="the run's last weights, not its best")
+    add("--pretrained", action="store_true", help="the shipped agent, even if you have runs")
+    add("--model-dir", metavar="DIR", type=Path, default=Path("modeldata"), help="default: modeldata")
+    add("--env", metavar="ID", default=argparse.SUPPRESS, help="default: the model's own; a .dat file needs it")
     absent = argparse.SUPPRESS
     add = parser.add_argument_group("What it was trained with").add_argument
     add("--algo", metavar="NAME", default=absent, help="only a model of this algorithm; module:Class allows your own")

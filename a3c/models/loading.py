@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from a3c import algos
-from a3c.config import layers, user_classes
-from a3c.config.registry import RunSettings
+from a3c.config import user_classes
+from a3c.config.layers import Layer, values_of
 from a3c.config.schema import Settings
 from a3c.envs import ids
 from a3c.envs.factory import EnvFactory, EnvFunction
@@ -92,12 +92,12 @@ def factory_for(
     if agents := checkpoint.spaces.agents:  # the opponents of its training may be files or code that are not here
         plays_all_agents = len(agents) != 2 and checkpoint.settings.opponent == "self" and "agents" not in changes
         merged |= {"opponent": "self" if plays_all_agents else "random", "eval_opponent": None}
-    merged = layers.overlay(merged, changes)
+    merged = values_of([Layer(str(path), merged), Layer("the call", changes)])
     merged["gym_packages"] = list(dict.fromkeys([*checkpoint.settings.gym_packages, *merged["gym_packages"]]))
     if "env" in changes and env_function is None:
-        merged["env"] = ids.identify(changes["env"], merged["gym_packages"]).env
+        merged["env"] = ids.identify(changes["env"], merged["gym_packages"]).id
         check_same_task(checkpoint, merged["env"], path)
-    factory = with_opponents(EnvFactory.of(RunSettings(**merged), env_function))
+    factory = with_opponents(EnvFactory.of(Settings(**merged), env_function))
     spaces = probe(factory).spaces
     check_fit(checkpoint, factory.settings, spaces, path)
     return factory, spaces.with_offsets_of(checkpoint.spaces)

@@ -7,48 +7,52 @@ from pathlib import Path
 from typing import Any
 
 from a3c import algos
-from a3c.config.layers import OF_ONE_GAME, Identity
-from a3c.config.registry import with_role
-from a3c.config.schema import Role, Settings
+from a3c.config.algorithms import applies
+from a3c.config.schema import Marker, Settings, marked
 from a3c.envs import ids
-from a3c.envs.factory import FUNCTION
+from a3c.envs.kind import FUNCTION, Kind, task_name
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
 from a3c.nets.flat import shared_buffers
+from a3c.nets.policy import TRAINING_AIDS
 from a3c.runs.checkpoint import Checkpoint
 
-ATARI_FRAMES = ("preset", "crop", "color", "max_pool", "egocentric", "frame_stack")
+HEADS = ("actor", "critic", "log_deviation")
 REWARD_SCALES = ("return_moments", "advantage_moments", "reward_moments")
 
 
 def is_other_task(checkpoint: Checkpoint, env: str) -> bool:
-    return ids.task_name(checkpoint.settings.env) != ids.task_name(env) and not env.startswith(FUNCTION)
+    return task_name(checkpoint.settings.env) != task_name(env) and not env.startswith(FUNCTION)
 
 
-def inherited(checkpoint: Checkpoint, target: Identity | None = None) -> dict[str, Any]:
-    """The settings that a new run from these weights starts with. `target` is the environment that the user named."""
+def inherited(checkpoint: Checkpoint, target: Kind, algo: str, base_algo: str) -> dict[str, Any]:
+    """The settings that a new run from these weights starts with, given its environment and its algorithm."""
     stored = dataclasses.asdict(checkpoint.settings)
-    names = {*with_role(Role.SHAPES_WEIGHTS), "env", "algo", "algo_kwargs", "env_kwargs", "env_wrapper", "gym_packages"}
-    if target and is_other_task(checkpoint, target.env):
-        source = checkpoint.settings.env
-        was_atari = ids.atari_id(source) is not None
-        names -= {*OF_ONE_GAME, "env_kwargs", "memory_inputs", "action_masks", "policies"}
-        if was_atari != bool(target.game):
-            names -= {*ATARI_FRAMES, "env_wrapper", "action_repeat"}
-        elif not was_atari and _family(source) != _family(target.env):
+    names = {*marked(Marker.SHAPES_WEIGHTS), "env", "algo", "algo_kwargs", "env_kwargs", "env_wrapper", "gym_packages"}
+    source = ids.kind_of(checkpoint.settings.env)
+    if is_other_task(checkpoint, target.id):
+        names -= {*marked(Marker.ONE_GAME), "env_kwargs", "memory_inputs", "action_masks", "policies"}
+        if source.series != target.series:
             names -= {"env_wrapper"}
-    return {name: stored[name] for name in stored if name in names}
+        if source.group != target.group:
+            names -= {*marked(Marker.ATARI | Marker.PLAIN_CHOICES), "frame_stack"}
+    if algo != checkpoint.settings.algo:
+        names -= {"algo_kwargs"}
+    return {name: value for name, value in stored.items() if name in names and applies(name, base_algo)}
 
 
-def without_repeats(checkpoint: Checkpoint) -> Checkpoint:
-    """Less the layer that chooses to hold actions, which only training with `action_repeat` uses."""
-    weights = {name: tensor for name, tensor in checkpoint.weights.items() if _layer(name) != "repeat"}
+def without_unused_aids(checkpoint: Checkpoint, settings: Settings, spaces: Spaces) -> Checkpoint:
+    """Less the layers that only served the old run's way of training."""
+    unused = set(TRAINING_AIDS) - {
+        _layer(name) for name, _ in algos.outline_policy(settings, spaces).named_parameters()
+    }
+    weights = {name: tensor for name, tensor in checkpoint.weights.items() if _layer(name) not in unused}
     return dataclasses.replace(checkpoint, weights=weights)
 
 
-def _family(env: str) -> str:
-    """What the levels of one environment share: MiniGrid for MiniGrid-Empty-8x8-v0."""
-    return ids.short_name(env).partition("-")[0]
+def has_other_heads(checkpoint: Checkpoint, settings: Settings) -> bool:
+    """Logits are no Q-values, though they have the same shape."""
+    return checkpoint.settings.traits.outputs != settings.traits.outputs
 
 
 def fitting_layers(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, path: Path) -> tuple[Checkpoint, str]:
@@ -63,6 +67,8 @@ def fitting_layers(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, p
     shapes = {name: tensor.shape for name, tensor in [*parameters.items(), *network.named_buffers()]}
     found = {needed[_bare(name)]: tensor for name, tensor in saved.items() if _bare(name) in needed}
     misfits = [name for name in needed.values() if name not in found or found[name].shape != shapes[name]]
+    if has_other_heads(checkpoint, settings):
+        misfits += [name for name in parameters if _layer(name).rpartition(".")[2] in HEADS or "helpers." in name]
     fresh = list(dict.fromkeys(map(_layer, misfits)))
     kept = {name: tensor for name, tensor in found.items() if _layer(name) not in fresh}
     weights = {name: tensor for name, tensor in kept.items() if name in parameters}

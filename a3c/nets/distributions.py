@@ -53,6 +53,9 @@ class Categorical:
     def probs(self) -> Tensor:
         return torch.cat(self._log_probs(), -1).exp()
 
+    def component_probs(self, index: int) -> Tensor:
+        return torch.softmax(self.parameters.split(self._sizes, -1)[index], -1)
+
     def log_prob(self, actions: Tensor) -> Tensor:
         chosen = [log_probs.gather(-1, actions[..., i, None]) for i, log_probs in enumerate(self._log_probs())]
         return torch.cat(chosen, -1).sum(-1)

@@ -22,6 +22,7 @@ from a3c.nets.running_stats import RunningMeanStd
 from a3c.nets.user_encoder import UserEncoder
 
 GAINS = {"encoders": math.sqrt(2), "joint": math.sqrt(2), "core": 1.0, "actor": 0.01, "repeat": 0.01, "critic": 0.1}
+TRAINING_AIDS = ("repeat",)  # layers that a model may have and another run of it lack
 Heads = tuple[Tensor, Tensor, Tensor]  # the actor's raw outputs, the critic's, and the next state
 
 
@@ -64,7 +65,7 @@ class Policy(nn.Module):
         self.actor = nn.Linear(head_inputs, actor_outputs or usual_outputs)
         self.critic = nn.Linear(head_inputs, critic_outputs) if critic_outputs else None
         self.repeat = nn.Linear(head_inputs, 2) if settings.action_repeat > 1 else None  # one step, or hold
-        self.chooses_repeats = False  # only in training: see `choose_repeats`
+        self.chooses_repeats = False  # see `for_training`
         self.skipped_steps = settings.action_repeat - 1 if self.core.size else 0  # see `_remember_as_in_training`
         self.has_state_value = True  # if not, it is always 0, and need not be computed
         learns_std = self._continuous_kind == "gaussian" and actor_outputs is None
@@ -94,11 +95,12 @@ class Policy(nn.Module):
             if isinstance(module, VectorEncoder):
                 module.spread_a_single_input()
 
-    def choose_repeats(self) -> None:
-        """From now on, actions have one more component, the last: whether to hold the others (`rollouts.repeats`)."""
-        self.chooses_repeats = True
-        self.skipped_steps = 0  # the collector skips them
-        self._discrete_sizes = [*self._discrete_sizes, 2]
+    def for_training(self) -> None:
+        """The last step of building one that a worker trains. Its actions then fit `rollouts.held_actions`."""
+        if self.repeat:
+            self.chooses_repeats = True
+            self.skipped_steps = 0  # the environments skip them
+            self._discrete_sizes = [*self._discrete_sizes, 2]
 
     def initial_state(self, batch: int) -> Tensor:
         return torch.zeros(batch, self.core.state_size + bool(self.skipped_steps))
@@ -198,11 +200,6 @@ class Policy(nn.Module):
     def _all_encoders(self) -> list[Encoders | UserEncoder]:
         """The policy's own, and its helpers'."""
         return [module for module in self.modules() if isinstance(module, Encoders | UserEncoder)]
-
-
-def repeat_probability(distribution: Distribution) -> Tensor:
-    """How likely a policy that chooses repeats is to hold its action."""
-    return distribution.parameters[..., -2:].softmax(-1)[..., 1]
 
 
 def _initialize_classic(name: str, weight: Tensor) -> None:

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3c.config import credentials, user_classes
+from a3c import credentials
+from a3c.config import user_classes
 from a3c.config.schema import Settings
 from a3c.envs.observations import Description, ObservationPart
 from a3c.envs.spaces import Spaces, rebuilt
 from a3c.errors import UsageError, brief
+from a3c.nets.flat import shared_buffers
 from a3c.nets.running_stats import RunningMeanStd
 
 TRIAL_BATCH = 3
@@ -37,26 +40,8 @@ class UserEncoder(nn.Module):
             if settings.normalize_observations and part.sizes is None:
                 self.moments[str(index)] = RunningMeanStd(part.shape)
         with torch.device("cpu"):  # even in a policy's outline: the width is found by a real call
-            self.user_module = self._build(settings)  # `nets.flat` knows this name
+            self.user_module = _build(settings, spaces)  # `nets.flat` knows this name
             self.size, self.footprint = self._measure()
-
-    def _build(self, settings: Settings) -> nn.Module:
-        encoder_class = user_classes.find(self._name)
-        if not issubclass(encoder_class, nn.Module):
-            raise UsageError(f"The encoder {self._name} must be a subclass of torch.nn.Module.")
-        arguments = credentials.revealed(settings.encoder_kwargs)
-        try:
-            module: nn.Module = encoder_class(rebuilt(self._space), **arguments)
-        except Exception as error:
-            call = f"{encoder_class.__name__}(observation_space, **encoder_kwargs)"
-            raise UsageError(f"{call} failed: {type(error).__name__}: {error}") from error
-        for path, layer in module.named_modules():
-            if getattr(layer, "track_running_stats", False) or isinstance(layer, nn.modules.batchnorm._BatchNorm):
-                raise UsageError(
-                    f"The encoder's layer {path} is a {type(layer).__name__}, whose statistics would differ between "
-                    "workers, and between training and play. Use LayerNorm or GroupNorm."
-                )
-        return module
 
     def _measure(self) -> tuple[int, int]:
         """The width of the features, and the floats that one observation keeps alive until the backward pass."""
@@ -92,6 +77,57 @@ class UserEncoder(nn.Module):
         declared = map(_declared, self._parts, inputs)
         features: Tensor = self.user_module(_nested(self._space, declared))
         return features.float()
+
+
+def _build(settings: Settings, spaces: Spaces) -> nn.Module:
+    encoder_class = user_classes.find(str(settings.encoder))
+    if not issubclass(encoder_class, nn.Module):
+        raise UsageError(f"The encoder {settings.encoder} must be a subclass of torch.nn.Module.")
+    arguments = credentials.revealed(settings.encoder_kwargs)
+    try:
+        module: nn.Module = encoder_class(rebuilt(spaces.observation), **arguments)
+    except Exception as error:
+        call = f"{encoder_class.__name__}(observation_space, **encoder_kwargs)"
+        raise UsageError(f"{call} failed: {type(error).__name__}: {error}") from error
+    for path, layer in module.named_modules():
+        if getattr(layer, "track_running_stats", False) or isinstance(layer, nn.modules.batchnorm._BatchNorm):
+            raise UsageError(
+                f"The encoder's layer {path} is a {type(layer).__name__}, whose statistics would differ between "
+                "workers, and between training and play. Use LayerNorm or GroupNorm."
+            )
+    return module
+
+
+def check_same_in_every_process(settings: Settings, spaces: Spaces) -> None:
+    """Each process builds its own module, and only weights and float32 buffers are then shared and saved."""
+    with torch.random.fork_rng(devices=[]):
+        one, other = (dict(_unshared(_build(settings, spaces))) for _ in range(2))
+    for name, array in one.items():
+        if not np.array_equal(array, other.get(name, ()), equal_nan=array.dtype.kind == "f"):
+            raise UsageError(
+                f"The encoder's {name} is random, and is neither a parameter nor a float32 buffer, so each process and "
+                "each later play would have another. Use register_buffer, nn.Parameter or nn.ModuleList for it."
+            )
+
+
+def _unshared(encoder: nn.Module) -> Iterator[tuple[str, np.ndarray]]:
+    shared = set(map(id, [*encoder.parameters(), *shared_buffers(encoder).values()]))
+    seen = set()
+    pending: list[tuple[str, Any]] = [("", encoder)]
+    while pending:
+        name, value = pending.pop()
+        if id(value) in seen or id(value) in shared:
+            continue
+        seen.add(id(value))
+        if isinstance(value, np.ndarray | Tensor):
+            yield name, value.detach().to_dense().double().numpy() if isinstance(value, Tensor) else value
+        elif isinstance(value, nn.Module):
+            own = {key: each for key, each in vars(value).items() if key not in ("_modules", "_parameters", "_buffers")}
+            parts = own | value._modules | value._parameters | value._buffers
+            pending += [(f"{name}.{key}".lstrip("."), each) for key, each in parts.items()]
+        elif isinstance(value, dict | list | tuple):
+            items = value.items() if isinstance(value, dict) else enumerate(value)
+            pending += [(f"{name}[{key!r}]", each) for key, each in items]
 
 
 def _declared(part: ObservationPart, batch: Tensor) -> Tensor:

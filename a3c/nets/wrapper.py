@@ -49,6 +49,10 @@ class PolicyWrapper(Policy):
         for member in self._members:
             member.initialize()
 
+    def for_training(self) -> None:
+        for member in self._members:
+            member.for_training()
+
     def distribution(self, parameters: Tensor) -> Distribution:
         return self._members[0].distribution(parameters)
 

@@ -8,7 +8,7 @@ arXiv 2205.10287).
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Protocol
 
 import torch
@@ -96,11 +96,12 @@ def prediction_horizon(settings: Settings, updates: float) -> float:
 
 
 class WithWeightDecay:
-    """Another optimizer, with AdamW's weight decay. Biases and gains are spared."""
+    """Another optimizer, with AdamW's weight decay. Biases, gains and `frozen` weights are spared."""
 
-    def __init__(self, optimizer: Optimizer, weights: Shapes, decay: float) -> None:
+    def __init__(self, optimizer: Optimizer, weights: Shapes, decay: float, frozen: Collection[str]) -> None:
         self._optimizer = optimizer
-        self._decays = torch.cat([torch.full([each.numel()], decay * (len(each) > 1)) for each in weights.values()])
+        decays = {name: decay if len(shape) > 1 and name not in frozen else 0.0 for name, shape in weights.items()}
+        self._decays = torch.cat([torch.full([shape.numel()], decays[name]) for name, shape in weights.items()])
 
     def step(self, weights: Tensor, gradient: Tensor, learning_rate: float) -> None:
         weights.addcmul_(weights, self._decays, value=-learning_rate)
@@ -133,7 +134,12 @@ def _network_state(settings: Settings, weights: Shapes) -> dict[str, torch.Size]
 
 
 def create(
-    settings: Settings, weights: Shapes, state: Mapping[str, Tensor], network: str = "", rank: int = 0
+    settings: Settings,
+    weights: Shapes,
+    state: Mapping[str, Tensor],
+    network: str = "",
+    rank: int = 0,
+    frozen: Collection[str] = (),
 ) -> Optimizer:
     """For one network's `weights`, given the state of all. `rank` is the caller's among those who share it."""
     state = {name: state[_prefix(network) + name] for name in _network_state(settings, weights)}
@@ -152,4 +158,5 @@ def create(
         optimizer = Adam(state, fraction, settings.momentum, **eps)
     if "velocity" in state:
         optimizer = WithVelocity(optimizer, state["velocity"])
-    return WithWeightDecay(optimizer, weights, settings.weight_decay * fraction) if settings.weight_decay else optimizer
+    decay = settings.weight_decay * fraction
+    return WithWeightDecay(optimizer, weights, decay, frozen) if decay else optimizer

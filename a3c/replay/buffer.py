@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from a3c.config.schema import Settings
-from a3c.envs.atari.game import has_own_frames
+from a3c.envs import ids
 from a3c.envs.factory import Task
 from a3c.errors import UsageError
 from a3c.replay.hindsight import Goals
@@ -58,7 +58,7 @@ def _ring_sizes(settings: Settings) -> tuple[int, int]:
 
 def _storage(settings: Settings, task: Task, columns: int, slots: int) -> list[ArrayStorage | FrameStorage]:
     parts = task.spaces.parts()
-    if has_own_frames(task.env) and not settings.env_wrapper and not settings.egocentric:
+    if ids.kind_of(settings.env).frame_keywords(settings) and not settings.env_wrapper and not settings.egocentric:
         return [FrameStorage(parts[0], columns, slots, settings.frame_stack)]
     return [ArrayStorage(part, columns, slots) for part in parts]
 

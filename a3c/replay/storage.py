@@ -32,7 +32,7 @@ class ArrayStorage:
 
 
 class FrameStorage:
-    """Atari observations (`envs.frames.FastFrames`), each frame once. The changes are worked out again when read."""
+    """Atari observations (`FastFrames`), each frame once. The changes are worked out again when read."""
 
     def __init__(self, part: ObservationPart, columns: int, slots: int, stack: int) -> None:
         height, width, channels = self._shape = part.shape

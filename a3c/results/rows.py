@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import fmean, median
 
-from a3c.envs.atari.human_scores import BASELINES
-from a3c.envs.ids import short_name
+from a3c.config.schema import Marker, marked
+from a3c.envs.ids import kind_of
 from a3c.results import grouping
 from a3c.results.grouping import Group
 from a3c.results.statistics import iqm_estimate, mean_estimate
@@ -34,11 +35,15 @@ class Row:
     scores: list[float]
     left_out: list[str]
     eval_env: str | None = None
+    human_normalized: float | None = None  # the mean, where random play is 0 and human play 1
 
 
 @dataclass(frozen=True)
 class Aggregate:
-    """One setting on several environments. `scale` is that of the scores, and `runs` is their number."""
+    """One setting on several environments. `scale` is that of the scores, and `runs` is their number.
+
+    `iqm` and its interval are over all runs. `median` and `mean` are over the environments' means.
+    """
 
     algo: str
     label: str
@@ -48,6 +53,8 @@ class Aggregate:
     iqm: float
     low: float | None
     high: float | None
+    median: float
+    mean: float
 
 
 @dataclass
@@ -66,13 +73,15 @@ def report_on(groups: Sequence[Group]) -> Report:
         if (row := _row(group, report)) is None:
             continue
         report.rows.append(row)
-        game = grouping.atari_game(group.eval_env or group.env)
-        if game is None:
+        kind = kind_of(group.eval_env or group.env)
+        if row.human_normalized is not None:
+            methods[group.method, HUMAN_NORMALISED].append(
+                (group, [kind.human_normalized(each) or 0.0 for each in row.scores])
+            )
+        elif not kind.has_human_scores:
             methods[group.method, RAW].append((group, row.scores))
-        elif game in BASELINES:
-            methods[group.method, HUMAN_NORMALISED].append((group, list(map(BASELINES[game].normalised, row.scores))))
         elif has_several_envs:
-            report.notes.append(f"{game} has no published human score, so it is in no aggregate.")
+            report.notes.append(f"{kind.id} has no published human score, so it is in no aggregate.")
     for (_, scale), results in methods.items():
         if len(results) > 1:
             report.aggregates.append(_aggregate(scale, results, report))
@@ -112,9 +121,7 @@ def _row(group: Group, report: Report) -> Row | None:
     if not scored:
         return None
     if inferred := [run.name for run in scored if run.is_score_inferred]:
-        report.notes.append(
-            f"Version 0.1 logged no final score, so the closing evaluation serves for {', '.join(inferred)}."
-        )
+        report.notes.append(f"No final score was logged, so the closing evaluation serves for {', '.join(inferred)}.")
     uses = Counter(str(run.seed) for run in scored if run.seed is not None)
     if repeats := [run.name for run in scored if uses[str(run.seed)] > 1]:
         report.notes.append(
@@ -126,8 +133,19 @@ def _row(group: Group, report: Report) -> Row | None:
         report.notes.append(f"{', '.join(names)} share a row, but ran for {min(lengths):,} to {max(lengths):,} steps.")
     steps = round(sum(lengths) / len(lengths))
     estimate = mean_estimate(scores)
+    normalized = kind_of(group.eval_env or group.env).human_normalized(estimate.value)
     return Row(
-        group.env, group.algo, group.label, len(scored), steps, *estimate, names, scores, left_out, group.eval_env
+        group.env,
+        group.algo,
+        group.label,
+        len(scored),
+        steps,
+        *estimate,
+        names,
+        scores,
+        left_out,
+        group.eval_env,
+        normalized,
     )
 
 
@@ -137,10 +155,13 @@ def _aggregate(scale: str, results: Sequence[tuple[Group, list[float]]], report:
     first = groups[0]
     if len(set(map(len, scores))) > 1:
         report.notes.append(f"In the aggregate of {first.method}, environments with more seeds weigh more.")
-    keys = {key.partition(".")[0] for key in grouping.differing(groups)} - {"eval_env"}
+    keys = {key.partition(".")[0] for key in grouping.differing(groups)} - {"eval_env", *marked(Marker.ONE_GAME)}
     if keys:
         report.notes.append(f"The aggregate of {first.method} joins runs that differ in {', '.join(sorted(keys))}.")
-    if scale == RAW and len({short_name(group.env).partition("-")[0] for group in groups}) > 1:
+    if scale == RAW and len({kind_of(group.env).series for group in groups}) > 1:
         report.notes.append("An aggregate of raw scores means little unless the environments' scores have one scale.")
+    means = list(map(fmean, scores))
     envs = [group.env for group in groups]
-    return Aggregate(first.algo, first.label, scale, envs, sum(map(len, scores)), *iqm_estimate(scores))
+    return Aggregate(
+        first.algo, first.label, scale, envs, sum(map(len, scores)), *iqm_estimate(scores), median(means), fmean(means)
+    )

@@ -18,7 +18,21 @@ if TYPE_CHECKING:
 
 SIGNIFICANT_DIGITS = 3
 TEXT_COLUMNS = ("Environment", "Environments", "Scored on", "Algorithm", "Settings")
-CSV_COLUMNS = ("env", "algo", "label", "seeds", "steps", "mean", "low", "high", "eval_env")
+CSV_COLUMNS = (
+    "env",
+    "algo",
+    "label",
+    "seeds",
+    "steps",
+    "mean",
+    "low",
+    "high",
+    "eval_env",
+    "left_out",
+    "iqm",
+    "median",
+    "human_normalized",
+)
 EPISODE_COLUMNS = ("steps", "seconds", "return", "length", "truncated")
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
@@ -45,6 +59,10 @@ def _estimate(value: float, low: float | None, high: float | None) -> list[str]:
     return [f"{value:{layout}}", "" if low is None else f"[{low:{layout}}, {high:{layout}}]"]
 
 
+def _figure(value: float | None) -> str:
+    return "" if value is None else _estimate(value, None, None)[0]
+
+
 def _scope(aggregate: Aggregate) -> str:
     return f"{len(aggregate.envs)} environments, {aggregate.scale} scores"
 
@@ -61,15 +79,25 @@ def _tables(report: Report) -> Iterator[list[Column]]:
     for row in report.rows:
         seeds = f"{row.seeds} of {row.seeds + len(row.left_out)}" if row.left_out else str(row.seeds)
         names = [row.env, row.eval_env or "", row.algo, row.label]
-        rows.append([*names, seeds, f"{row.steps:,}", *_estimate(row.mean, row.low, row.high)])
+        rows.append(
+            [*names, seeds, f"{row.steps:,}", *_estimate(row.mean, row.low, row.high), _figure(row.human_normalized)]
+        )
     headings = ("Environment", "Scored on", "Algorithm", "Settings", "Seeds", "Steps", "Final score", "95% interval")
-    yield _columns(headings, rows)
+    yield _columns((*headings, "Human-normalised"), rows)
     if report.aggregates:
         rows = [
-            [_scope(each), each.algo, each.label, str(each.runs), *_estimate(each.iqm, each.low, each.high)]
+            [
+                _scope(each),
+                each.algo,
+                each.label,
+                str(each.runs),
+                *_estimate(each.iqm, each.low, each.high),
+                _figure(each.median),
+                _figure(each.mean),
+            ]
             for each in report.aggregates
         ]
-        yield _columns(("Environments", "Algorithm", "Settings", "Runs", "IQM", "95% interval"), rows)
+        yield _columns(("Environments", "Algorithm", "Settings", "Runs", "IQM", "95% interval", "Median", "Mean"), rows)
 
 
 def _aligned(columns: Sequence[Column], escape: Callable[[str, bool], str]) -> list[tuple[str, ...]]:
@@ -127,14 +155,11 @@ def csv_cell(value: Any) -> Any:
 
 
 def as_csv(report: Report) -> str:
-    """One table. An aggregate's row has an `iqm` where the others have a `mean`."""
-    rows = [[*(getattr(row, name) for name in CSV_COLUMNS), len(row.left_out), None] for row in report.rows]
-    rows += [
-        [_scope(each), each.algo, each.label, each.runs, None, None, each.low, each.high, None, None, each.iqm]
-        for each in report.aggregates
-    ]
+    """One table. An aggregate's row has an `iqm`, to which its `low` and `high` belong."""
+    rows = [vars(row) | {"left_out": len(row.left_out)} for row in report.rows]
+    rows += [vars(each) | {"env": _scope(each), "seeds": each.runs} for each in report.aggregates]
     text = io.StringIO()
-    csv.writer(text).writerows([(*CSV_COLUMNS, "left_out", "iqm"), *(map(csv_cell, row) for row in rows)])
+    csv.writer(text).writerows([CSV_COLUMNS, *([csv_cell(row.get(name)) for name in CSV_COLUMNS] for row in rows)])
     return text.getvalue()
 
 

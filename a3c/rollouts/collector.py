@@ -11,13 +11,12 @@ import torch
 from torch import Tensor
 
 from a3c.config.schema import Settings
-from a3c.envs.batch import EnvBatch, Episode, Observations, Step
+from a3c.envs.batch import Episode, Observations, Step
 from a3c.errors import NotFinite
 from a3c.nets.exploration import create_explorer
 from a3c.nets.fused_unroll import fastest_unroll
 from a3c.nets.policy import Policy
 from a3c.nets.running_stats import RunningMeanStd
-from a3c.rollouts.repeats import step_with_repeats
 from a3c.rollouts.rollout import Rollout
 
 REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -28,6 +27,18 @@ REWARD_TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 MAX_NORMALIZED_REWARD = 10
 
 Tensors = tuple[Tensor, ...]  # one for each part of the observation
+
+
+class Environments(Protocol):
+    """An `EnvBatch`, or something around one."""
+
+    def __len__(self) -> int: ...
+
+    def add(self, seeds: Sequence[int]) -> None: ...
+
+    def observations(self) -> Observations: ...
+
+    def step(self, actions: np.ndarray) -> Step: ...
 
 
 class StatisticsStore(Protocol):
@@ -81,7 +92,7 @@ class Collector:
 
     def __init__(
         self,
-        envs: EnvBatch,
+        envs: Environments,
         policy: Policy,
         settings: Settings,
         rng: np.random.Generator,
@@ -90,20 +101,18 @@ class Collector:
         self._envs = envs
         self._policy = policy
         self._settings = settings
-        if settings.action_repeat > 1:
-            policy.choose_repeats()
         self._rng = rng
         self.explorer = create_explorer(settings, policy, rng)
         self._heartbeat = heartbeat
         self._not_finite: str | None = None  # the first source of a NaN in this rollout
         self._observations = self._tensors(envs.observations())
-        self._state = policy.initial_state(len(envs.envs))
-        self._first = torch.ones(1, len(envs.envs), dtype=torch.bool)
+        self._state = policy.initial_state(len(envs))
+        self._first = torch.ones(1, len(envs), dtype=torch.bool)
         self._returns = np.zeros(1)  # discounted, so far in each episode
         # For the caller to take:
         self.episodes: list[Episode] = []
         self.raw_reward = 0.0  # the sum over all steps
-        self.repeated_steps = 0  # of the latest rollout: those that only held an action, beyond its `num_steps`
+        self.extra_steps = 0  # of the latest rollout: by how much its durations exceed one step each
 
     def add_envs(self, seeds: Sequence[int]) -> None:
         """Between two rollouts, start one more environment for each seed."""
@@ -115,7 +124,7 @@ class Collector:
 
     def collect(self, store: StatisticsStore) -> Rollout:
         """Play `num_steps` steps. Raises NotFinite, after playing them all, if a NaN or an infinity came up."""
-        shape = (self._settings.num_steps, len(self._envs.envs))
+        shape = (self._settings.num_steps, len(self._envs))
         rewards = np.zeros(shape)
         done = np.zeros(shape, bool)
         truncated = np.zeros(shape, bool)
@@ -131,7 +140,7 @@ class Collector:
             for t in range(shape[0]):
                 distribution = network.step(self._observations, self._first)
                 action = self._finite(self.explorer.act(distribution, self._first, t)[0], "action")
-                step, durations[t] = self._step(action)
+                step = self._envs.step(action)
                 if rows := step.final_rows:
                     final_observations = self._tensors(step.final_observations)
                     not_first = torch.zeros(1, len(rows), dtype=torch.bool)
@@ -143,6 +152,7 @@ class Collector:
                 firsts.append(self._first)
                 actions.append(action)
                 rewards[t] = step.rewards
+                durations[t] = step.durations
                 done[t] = step.done
                 truncated[t] = step.truncated
                 self.episodes += step.episodes
@@ -152,7 +162,7 @@ class Collector:
             next_value = network.next_values(self._observations, self._first)
             parameters, values = network.outputs()
 
-        self.repeated_steps = int(durations.sum()) - durations.size
+        self.extra_steps = int(durations.sum()) - durations.size
         self._state = network.state.detach().clone()
         rewards = self._finite(rewards, "reward")
         if not np.isfinite(self._state.numpy()).all():
@@ -175,14 +185,8 @@ class Collector:
             distribution=self._policy.distribution(parameters),
             values=values,
             next_observations=next_observations,
-            durations=durations if self._settings.action_repeat > 1 else 1,
+            durations=durations if self.extra_steps else 1,
         )
-
-    def _step(self, actions: np.ndarray) -> tuple[Step, np.ndarray | int]:
-        """Also returns for how many steps each action was held."""
-        if self._settings.action_repeat == 1:
-            return self._envs.step(actions), 1
-        return step_with_repeats(self._envs, actions[:, :-1], np.where(actions[:, -1], self._settings.action_repeat, 1))
 
     def _rewards_for_learning(
         self, rewards: np.ndarray, done: np.ndarray, store: StatisticsStore, durations: np.ndarray | int = 1

@@ -10,7 +10,6 @@ from a3c.envs.factory import EnvFactory
 STEADY_FRACTION = 0.03
 EARLY_FRACTION = 0.1
 EARLY_GROWTH = 1.25  # the larger fraction is used only once the steps have grown by this factor
-SHORTEST_ATARI_EPISODE = 500  # steps, roughly
 
 
 class EvaluationSchedule:
@@ -37,5 +36,5 @@ class EvaluationSchedule:
 
 
 def steps_before_first_evaluation(factory: EnvFactory) -> float:
-    """Scoring an untrained Atari model would use up the whole early allowance. Until then, `play` takes last.pt."""
-    return factory.is_atari * factory.settings.eval_episodes * SHORTEST_ATARI_EPISODE / EARLY_FRACTION
+    """With long episodes, scoring an untrained model would use up the early allowance."""
+    return factory.settings.eval_episodes * factory.kind.shortest_episode / EARLY_FRACTION

@@ -41,6 +41,8 @@ class Move(NamedTuple):
 class MultiAgentCollector(Collector):
     """Agents move at their own pace. A column is ready once one has `num_steps` moves whose outcomes are known."""
 
+    _envs: EnvBatch
+
     def __init__(
         self,
         envs: EnvBatch,

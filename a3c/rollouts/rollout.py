@@ -27,4 +27,4 @@ class Rollout:
     distribution: Distribution  # over [T, B]
     values: Tensor  # [T, B]
     next_observations: tuple[Tensor, ...] = ()  # for off-policy algorithms; where `done`, the episode's final one
-    durations: np.ndarray | int = 1  # [T, B] with `action_repeat`: for how many steps each action was held
+    durations: np.ndarray | int = 1  # [T, B], how many of the environment's own steps each one stands for

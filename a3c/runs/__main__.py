@@ -3,7 +3,7 @@
   python -m a3c.runs
   python -m a3c.runs --delete Pong-v5_1 Pong-v5_2
 
-The final score is that of the last weights. The best score is the highest of many evaluations, and flatters.
+The final score is that of the last weights. The best score is that of best.pt, on episodes that did not choose it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from a3c.console import Parser, emit_json, run_command, say
-from a3c.runs import deleting, inventory, listing
+from a3c.runs import deleting, finding, listing
 
 
 def _parser() -> Parser:
@@ -38,7 +38,7 @@ def main() -> None:
             say(f"Kept what else {path} holds, which is not that run's.")
         content = {"deleted": [run.name for run in deleted], "kept": kept}
     else:
-        runs = [listing.describe(run, arguments.model_dir) for run in inventory.every_run(*places)]
+        runs = [listing.describe(run) for run in finding.every_run(*places)]
         say("\n".join(listing.lines(runs)) if runs else f"There is no run in {places[0]} or {places[1]}.")
         content = {"runs": runs}
     if arguments.json:

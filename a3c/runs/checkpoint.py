@@ -8,27 +8,23 @@ import io
 import math
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from a3c.config.registry import RunSettings, parse_settings
 from a3c.config.schema import Settings
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
+from a3c.runs import upgrade
 from a3c.runs.atomic import write_atomically
+from a3c.runs.experiment import Experiment, Provenance
 
 FORMAT = "a3c-checkpoint"
-VERSION = 1
 MAX_BYTES = 4 * 2**30
-
-Content = dict[str, Any]
-# When VERSION rises from n, add a function here under n that turns the content of version n into that of n + 1.
-MIGRATIONS: dict[int, Callable[[Content], Content]] = {}
 
 
 @dataclass(frozen=True)
@@ -39,10 +35,17 @@ class Checkpoint:
     statistics: dict[str, Tensor]
     steps: int = 0
     seconds: float = 0.0
-    score: float | None = None  # the evaluation mean of these very weights, if they were scored
-    best_score: float | None = None  # the run's best mean so far
+    score: float | None = None  # in best.pt: the mean of these weights, on episodes that did not choose them
+    best_score: float | None = None  # that of the run's best model so far
     run_id: str = ""
     optimizer: dict[str, Tensor] | None = None
+    provenance: Provenance = field(default_factory=Provenance)
+    highest_mean: float | None = None  # of the run's evaluations so far, which `target_score` is about
+    scoring: dict[str, Any] | None = None  # in best.pt: what a challenger must beat (`runtime.best_model`)
+
+    @property
+    def experiment(self) -> Experiment:
+        return Experiment(self.settings, self.provenance)
 
     def tensors(self) -> Iterator[Tensor]:
         for group in (self.weights, self.statistics, self.optimizer or {}):
@@ -74,8 +77,9 @@ def checksum(content: Mapping[str, Any]) -> str:
 
 def save(checkpoint: Checkpoint, path: Path, keep_old_as: Path | None = None) -> None:
     """Raises OSError if the file cannot be written; the old one is then untouched."""
-    content = {"format": FORMAT, "version": VERSION, **vars(checkpoint)}
+    content = {"format": FORMAT, "version": upgrade.FORMAT, **vars(checkpoint)}
     content |= {"settings": dataclasses.asdict(checkpoint.settings), "spaces": checkpoint.spaces._asdict()}
+    content["provenance"] = dataclasses.asdict(checkpoint.provenance)
     content["checksum"] = checksum(content)
     buffer = io.BytesIO()
     torch.save(content, buffer)
@@ -112,25 +116,22 @@ def read_tensors(path: Path) -> Any:
 def from_content(content: Any, path: Path) -> Checkpoint:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise UsageError(f"{path} is not an a3c checkpoint.")
-    version = content.get("version")
-    if isinstance(version, int) and version > VERSION:
-        raise UsageError(f"{path} has the newer format {version}, and this a3c reads up to {VERSION}: upgrade a3c.")
+    upgrade.checked_format(content.get("version"), path)
     try:
         groups = (content["weights"], content["statistics"], content["optimizer"] or {})
         if sum(tensor.nbytes for group in groups for tensor in group.values()) > MAX_BYTES:
             raise UsageError(f"{path} describes more than {MAX_BYTES // 2**30} GB of tensors.")
         if content["checksum"] != checksum(content):
             raise UsageError(f"{path} is damaged: its checksum does not match.")
-        for older in range(content["version"], VERSION):
-            content = MIGRATIONS[older](content)
+        content = upgrade.checkpoint(content, path)
         fields = {field.name: content[field.name] for field in dataclasses.fields(Checkpoint)}
-        fields["settings"] = RunSettings(**parse_settings(content["settings"], str(path)))
+        fields["provenance"] = Provenance.of(content["provenance"])
         fields["spaces"] = Spaces(**content["spaces"])
         checkpoint = Checkpoint(**fields)
         finite = checkpoint.is_finite() and math.isfinite(checkpoint.steps + checkpoint.seconds)
     except UsageError:
         raise
-    except (KeyError, TypeError, AttributeError, RuntimeError):
+    except (KeyError, TypeError, AttributeError, RuntimeError, ValueError):
         raise UsageError(f"{path} is damaged: an entry is missing or of the wrong kind.") from None
     if not finite:
         raise UsageError(f"{path} holds NaN or infinite numbers.")

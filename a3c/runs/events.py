@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from a3c.errors import UsageError
+from a3c.runs import upgrade
 
-VERSION = 1  # carried by each `start` event
 RECENT_EPISODES = 100  # the `mean_return` of a `progress` event is over this many
 Event = dict[str, Any]
 
@@ -42,14 +42,15 @@ class LineFile:
 def _parse(line: bytes) -> Event | None:
     try:
         event = json.loads(line)
-        return event if event["kind"] and 0 <= event["steps"] < math.inf and 0 <= event["seconds"] < math.inf else None
+        is_placed = 0 <= event["steps"] < math.inf and 0 <= event["seconds"] < math.inf
+        return event if is_placed and isinstance(event["kind"], str) else None
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
 
 
 def _check_format(event: Event | None, path: Path) -> None:
-    if event and event["kind"] == "start" and event.get("format", VERSION) != VERSION:
-        raise UsageError(f"{path} has the newer format {event['format']}: upgrade a3c.")
+    if event and event["kind"] == "start":
+        upgrade.checked_format(event.get("format", 1), path)
 
 
 def read_events(path: Path, *kinds: str) -> Iterator[Event]:

@@ -3,37 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from a3c.console import format_score
-from a3c.runs import folder, identity
-from a3c.runs.inventory import Folders
-from a3c.runs.record import RunRecord, Status, read_record
+from a3c.runs.finding import Run
+from a3c.runs.record import read_record
 from a3c.system.machine import size_text
 
 HEADER = ("Run", "Environment", "Algorithm", "Status", "Seed", "Steps", "Final score", "Best score", "Size")
 TEXT_COLUMNS = 4
 
 
-def _record(run: Folders, model_dir: Path) -> RunRecord:
-    if run.logs:
-        return read_record(run.logs, model_dir)
-    (models,) = run.present
-    return RunRecord(
-        name=run.name,
-        logs=models,
-        env=identity.recorded_env(models) or "unknown",
-        loaded_from=identity.recorded_origin(models),
-        status=Status.LIVE if folder.is_live(models) else Status.UNKNOWN,
-        problem=f"The logs of {models} are gone, or are under another --log-dir.",
-    )
-
-
-def describe(run: Folders, model_dir: Path) -> dict[str, Any]:
-    record = _record(run, model_dir)
+def describe(run: Run) -> dict[str, Any]:
+    record = read_record(run)
     facts = ("env", "algo", "status", "seed", "steps", "seconds", "final_score", "best_score", "loaded_from", "problem")
-    return {"run": run.name, **{name: getattr(record, name) for name in facts}, "bytes": run.size(), **run._asdict()}
+    return {"run": run.name, **{name: getattr(record, name) for name in facts}, "bytes": run.size(), **vars(run)}
 
 
 def _cells(run: dict[str, Any]) -> list[str]:

@@ -1,29 +1,36 @@
-"""The test process: copies the weights, plays whole episodes, and saves that copy if it is the best so far."""
+"""The test process: copies the weights, plays whole episodes, and keeps that copy if it is the best so far."""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import math
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from a3c import algos
 from a3c.envs.batch import EnvBatch, Episode, mean_agent_scores
 from a3c.envs.episode_info import mean_info
 from a3c.envs.factory import EnvFactory
-from a3c.errors import UsageError
 from a3c.optim.shared_model import copied
 from a3c.rollouts.episodes import play_episodes
 from a3c.rollouts.evaluation_schedule import EvaluationSchedule, steps_before_first_evaluation
 from a3c.rollouts.seeding import seeded
-from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
+from a3c.runtime.best_model import USUAL, BestModel, Starts, Use, fresh_starts
 from a3c.runtime.counters import Phase, SharedCounters
 from a3c.runtime.job import Job, Send
 
 MIN_PAUSE = 1.0  # seconds of training between evaluations
 MAX_ENVS = 8
+
+
+class _Abandoned(Exception):
+    """A set of episodes was cut short, or does not count."""
 
 
 class Evaluator:
@@ -34,16 +41,14 @@ class Evaluator:
         self._send = send
         self._counters = SharedCounters(job.counter_cells)
         self._policy = algos.create_policy(job.settings, job.spaces).eval()
-        self._factory = factory.for_scoring()
+        self._factory = factory.for_scoring(is_game=bool(job.spaces.agents))
         waves = math.ceil(job.settings.eval_episodes / min(job.settings.envs_per_worker, MAX_ENVS))
-        self._rng, self._seeds = seeded(seed, math.ceil(job.settings.eval_episodes / waves))
+        _, self._seeds = seeded(seed, math.ceil(job.settings.eval_episodes / waves))
         self._envs: EnvBatch | None = None  # built for the first evaluation, so that the workers start sooner
-        self._unsaved: Checkpoint | None = None
-        # The file, not a message, is the truth: a test process may have died between saving and reporting.
-        self._best = -math.inf
-        with contextlib.suppress(UsageError):
-            score = checkpoints.load(job.best_path).score
-            self._best = self._best if score is None else score
+        self._best = BestModel(job.best_path, self._returns, self._warn) if job.best_path else None
+        # Of the evaluation that is under way:
+        self._go_on: Callable[[], bool] = lambda: True
+        self._steps_played = 0
 
     def run(self) -> None:
         """The schedule counts the CPU time that the workers really get: on a busy machine, less than they ask."""
@@ -72,63 +77,83 @@ class Evaluator:
         return (steps // every + 1) * every
 
     def evaluate(self, go_on: Callable[[], bool]) -> int:
-        """Score the present weights, unless `go_on` turns false. Returns the steps played."""
+        """Score the present weights, unless `go_on` turns false. Returns the steps played, for the best model too."""
         job = self._job
+        self._go_on = go_on
+        self._steps_played = 0
+        is_final = self._counters.phase == Phase.SCORING
+        steps, seconds = self._counters.steps, self._counters.seconds
+        weights, running_statistics = map(copied, job.model.named()[:2])
+        model = Checkpoint(
+            job.settings,
+            job.spaces,
+            weights,
+            running_statistics,
+            steps,
+            seconds,
+            run_id=job.run_id,
+            provenance=job.provenance,
+        )
+        starts = fresh_starts(model, Use.FINAL_SCORE) if is_final else USUAL
+        try:
+            episodes = self._play(model, starts)
+        except _Abandoned:
+            return self._steps_played
+        returns = [episode.score for episode in episodes]
+        mean = statistics.fmean(returns)
+        result: dict[str, Any] = {"kind": "eval", "steps": steps, "mean": mean, "returns": returns}
+        result |= {"lengths": [each.length for each in episodes], "truncated": [each.truncated for each in episodes]}
+        if info := mean_info(episode.info for episode in episodes):
+            result["info"] = info
+        is_saved = self._keep_if_best(dataclasses.replace(model, highest_mean=mean), starts, returns)
+        result |= {"saved": is_saved, "best_score": self._best and self._best.score, "final": is_final}
+        self._send(result | mean_agent_scores(episodes))
+        return self._steps_played
+
+    def _keep_if_best(self, model: Checkpoint, starts: Starts, returns: list[float]) -> bool:
+        """Whether this model, which had these returns, is now in best.pt."""
+        if self._best is None:
+            return False
+        is_best = False
+        with contextlib.suppress(_Abandoned):
+            if starts == USUAL:
+                is_best = self._best.challenge(model, statistics.fmean(returns))
+            else:
+                is_best = self._best.meet_last(model, starts, returns)
+        return self._best.save(self._settings.save_score_level) and is_best
+
+    def _returns(self, model: Checkpoint, starts: Starts) -> list[float]:
+        return [episode.score for episode in self._play(model, starts)]
+
+    def _play(self, model: Checkpoint, starts: Starts) -> list[Episode]:
+        """The episodes of a set of starts, in the order of their seeds. Raises _Abandoned."""
         settings = self._settings
         if self._envs is None:
-            index = job.workers * settings.envs_per_worker
             self._envs = EnvBatch(
                 self._factory,
-                job.spaces,
+                self._job.spaces,
                 self._seeds,
-                first_index=index,
+                first_index=self._job.workers * settings.envs_per_worker,
                 heartbeat=self._heartbeat,
                 warn=self._warn,
                 capped=True,
             )
-        is_final = self._counters.phase == Phase.SCORING
-        steps = self._counters.steps
-        seconds = self._counters.seconds
-        weights, running_statistics = map(copied, job.model.named()[:2])
-        self._policy.load_state_dict(weights | running_statistics, strict=False)
-        self._envs.restart()
+        rng = np.random.default_rng([settings.seed or 0, *starts])
+        first_seed = int(rng.integers(2**30))  # they count up from it, so that a game's agents take turns
+        seeds = range(first_seed, first_seed + settings.eval_episodes)
+        self._envs.restart(() if self._factory.kind.loads_slowly else seeds)
+        self._policy.load_state_dict(model.weights | model.statistics, strict=False)
         episodes: list[Episode] = []
-        playing = play_episodes(self._policy, self._envs, settings.eval_episodes, settings.eval_temperature, self._rng)
-        for finished in playing:
+        for finished in play_episodes(self._policy, self._envs, settings.eval_episodes, settings.eval_temperature, rng):
             episodes += finished
             self._heartbeat()
-            if not go_on():
-                return 0
-
-        returns = [episode.score for episode in episodes]
-        lengths = [episode.length for episode in episodes]
-        if not all(map(math.isfinite, returns)):
+            if not self._go_on():
+                raise _Abandoned
+        self._steps_played += sum(episode.length for episode in episodes)
+        if not all(math.isfinite(episode.score) for episode in episodes):
             self._warn("An evaluation met a NaN or infinite reward, and does not count.")
-            return sum(lengths)
-        mean = statistics.fmean(returns)
-        is_best = mean >= self._best and (settings.save_score_level is None or mean >= settings.save_score_level)
-        if is_best:
-            self._best = mean
-            self._unsaved = Checkpoint(
-                settings, job.spaces, weights, running_statistics, steps, seconds, mean, mean, job.run_id
-            )
-        is_saved = self._save() and is_best
-        truncated = [episode.truncated for episode in episodes]
-        result = {"steps": steps, "mean": mean, "returns": returns, "lengths": lengths, "truncated": truncated}
-        if info := mean_info(episode.info for episode in episodes):
-            result["info"] = info
-        self._send({"kind": "eval", **result, "saved": is_saved, "final": is_final, **mean_agent_scores(episodes)})
-        return sum(lengths)
-
-    def _save(self) -> bool:
-        """A best model that cannot be written is kept, and tried again after each evaluation."""
-        if self._unsaved is not None and self._unsaved.is_finite():
-            try:
-                checkpoints.save(self._unsaved, self._job.best_path)
-                self._unsaved = None
-            except OSError as error:
-                self._warn(f"Cannot save {self._job.best_path}: {error.strerror}.")
-        return self._unsaved is None
+            raise _Abandoned
+        return sorted(episodes, key=lambda episode: episode.number)
 
     def _warn(self, text: str) -> None:
         self._send({"kind": "warning", "text": text})

@@ -16,6 +16,7 @@ from a3c.config.schema import Settings
 from a3c.envs.factory import EnvFactory
 from a3c.envs.spaces import Spaces
 from a3c.optim.shared_model import SharedModel
+from a3c.runs.experiment import Provenance
 from a3c.system.child_process import Message
 
 Send = Callable[[Message], None]
@@ -27,11 +28,12 @@ class Job:
     spaces: Spaces
     model: SharedModel
     counter_cells: Tensor
-    best_path: Path
+    best_path: Path | None  # None if no best model is wanted
     run_id: str
     first_step: int  # where this start or resume began
     cores: int
     mailbox: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.uint8))  # for a run with one learner
+    provenance: Provenance = field(default_factory=Provenance)
     host_seed: int | None = None  # on the other machines of a cluster, each its own
     on_heartbeat: Callable[[], None] | None = None  # for a worker in the supervisor's process; it may raise Stopped
 

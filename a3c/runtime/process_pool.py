@@ -12,7 +12,7 @@ import cv2
 import torch
 import torch.multiprocessing  # teaches multiprocessing to pass shared tensors
 
-from a3c.envs.factory import EnvFactory
+from a3c.envs.packing import unpacked
 from a3c.errors import RunError
 from a3c.rollouts.seeding import seed_globals
 from a3c.runtime.counters import Phase, SharedCounters
@@ -36,7 +36,7 @@ def _child_main(create_role: RoleFactory, job: Job, packed_factory: bytes, rank:
     keep_freed_memory()
     torch.manual_seed(seed)
     seed_globals(seed)
-    role = create_role(job, EnvFactory.unpacked(packed_factory), rank, seed, send)
+    role = create_role(job, unpacked(packed_factory), rank, seed, send)
     try:
         send({"kind": "ready"})
         role.run()

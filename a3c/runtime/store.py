@@ -41,16 +41,17 @@ class SharedStore:
         self._private = Flat(policy)
         flat_state = shared.optimizer_state if settings.shared_optimizer else torch.zeros_like(shared.optimizer_state)
         state = views(flat_state, shared.optimizer_shapes)
+        frozen = {name for name, weight in self._private.parameters.items() if not weight.requires_grad}
         self._groups = {}
         start = 0
         for network, shapes in by_network(shared.weight_shapes).items():
             place = slice(start, start + size_of(shapes))
             start = place.stop
             self._groups[network] = _ParameterGroup(
-                [self._private.parameters[name] for name in shapes if self._private.parameters[name].requires_grad],
+                [self._private.parameters[name] for name in shapes if name not in frozen],
                 self._private.gradient[place],
                 shared.weights[place],
-                optimizers.create(settings, shapes, state, network, rank if settings.shared_optimizer else 0),
+                optimizers.create(settings, shapes, state, network, rank if settings.shared_optimizer else 0, frozen),
             )
         self._velocity = state.get("velocity")
         self._shared_statistics = _shared_twins(policy, views(shared.statistics, shared.statistic_shapes))

@@ -12,10 +12,9 @@ from collections.abc import Iterator
 
 import torch
 
-from a3c import algos
+from a3c import algos, credentials
 from a3c.algos import diagnostics
 from a3c.algos.base import Algorithm, Metrics
-from a3c.config import credentials
 from a3c.config.algorithms import Mode
 from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory, Task
@@ -23,6 +22,7 @@ from a3c.errors import NotFinite
 from a3c.nets import devices
 from a3c.optim import schedules
 from a3c.rollouts.collector import Collector
+from a3c.rollouts.held_actions import HeldActions
 from a3c.rollouts.multi_agent_collector import MultiAgentCollector, games_per_worker
 from a3c.rollouts.rollout import Rollout
 from a3c.rollouts.seeding import seeded
@@ -46,16 +46,16 @@ class Worker:
         self._send = send
         self._heartbeat_at = 0.0
         self._counters = SharedCounters(job.counter_cells)
-        self._policy = algos.create_policy(settings, job.spaces).to(devices.of_worker(settings, rank))
+        self._policy = algos.create_policy(settings, job.spaces, training=True).to(devices.of_worker(settings, rank))
         self._store = SharedStore(job.model, self._policy, settings, self._counters, rank)
 
         is_multi_agent = bool(job.spaces.agents)
         rng, seeds = seeded(
             seed, games_per_worker(settings, job.spaces) if is_multi_agent else settings.envs_per_worker
         )
-        # An emulator takes 0.1 to 0.4 s to load. So a worker starts with one, and doubles them after each update.
+        # Where environments are slow to load, a worker starts with one, and doubles them after each update.
         is_asynchronous = settings.traits.mode is Mode.ASYNCHRONOUS and (settings.workers or settings.simulate_cores)
-        loaded = 1 if is_asynchronous and factory.is_atari else len(seeds)
+        loaded = 1 if is_asynchronous and factory.kind.loads_slowly else len(seeds)
         self._unloaded_seeds = seeds[loaded:]
         self._has_played = False
         self._steps_since_kl = KL_STEPS
@@ -70,8 +70,12 @@ class Worker:
             capped=settings.cap_episodes and not is_multi_agent,  # a multi-agent game caps itself
             keep_final=settings.traits.off_policy,
         )
-        collector_class = MultiAgentCollector if is_multi_agent else Collector
-        self._collector = collector_class(self.envs, self._policy, settings, rng, self._heartbeat)
+        self._collector: Collector
+        if is_multi_agent:
+            self._collector = MultiAgentCollector(self.envs, self._policy, settings, rng, self._heartbeat)
+        else:
+            envs = HeldActions(self.envs, settings.action_repeat) if settings.action_repeat > 1 else self.envs
+            self._collector = Collector(envs, self._policy, settings, rng, self._heartbeat)
 
         # Since the last report:
         self._metrics: list[Metrics] = []
@@ -110,7 +114,7 @@ class Worker:
         try:
             with contextlib.nullcontext() if settings.traits.learns_from_acting else torch.no_grad():
                 rollout = self._collector.collect(self._store)
-            steps += self._collector.repeated_steps
+            steps += self._collector.extra_steps
             self._reward_gap.add(rollout.rewards, steps)
             return rollout
         except Stopped:
@@ -149,7 +153,7 @@ class Worker:
     def _load_more_envs(self) -> int:
         """Returns the width of the next rollout."""
         if self._unloaded_seeds and self._has_played:
-            count = len(self.envs.envs)
+            count = len(self.envs)
             self._collector.add_envs(self._unloaded_seeds[:count])
             del self._unloaded_seeds[:count]
         self._has_played = True

@@ -34,6 +34,11 @@ def usable_cores() -> int:
     return cores
 
 
+def workers_sharing(envs: int, cores: int) -> int:
+    """The most workers, each with a core, that can share these environments evenly."""
+    return max(workers for workers in range(1, min(cores, 256) + 1) if envs % workers == 0)
+
+
 def available_memory() -> float:
     memory = psutil.virtual_memory()
     own = memory.total if sys.platform == "darwin" else memory.available  # macOS compresses what others hold

@@ -14,8 +14,8 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from a3c.config.credentials import scrubbed
 from a3c.console import SafeStream, format_score
+from a3c.credentials import scrubbed
 from a3c.runs.events import LineFile
 
 PLAIN_SECONDS = 10  # between status lines without a terminal, and in train.log

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import math
 import time
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from a3c.config.registry import applies
-from a3c.config.schema import Settings
+from a3c.config.layers import Layer, Merged
 from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory
+from a3c.envs.packing import unpacked
 from a3c.envs.probe import Probe
 from a3c.envs.spaces import Spaces
 from a3c.errors import BadEnvironment, UsageError
@@ -35,18 +33,19 @@ class Trial(NamedTuple):
     refusal: str | None = None
 
 
-def fit_to_environment(factory: EnvFactory, probed: Probe, given: Mapping[str, Any]) -> tuple[Settings, list[str]]:
-    """The settings with the defaults that suit this environment, and lines that say so. Raises UsageError."""
-    settings = factory.settings
+def for_environment(factory: EnvFactory, probed: Probe, draft: Merged) -> tuple[list[Layer], list[str]]:
+    """The defaults that suit this environment, and lines that say so. Raises UsageError."""
+    settings = draft.settings
+    given = draft.chosen
     is_slow = probed.reset_seconds > SLOW_RESET or probed.build_seconds > SLOW_BUILD
-    if factory.is_atari or (probed.spaces.agents and not is_slow):  # their steps go through our own code
-        return settings, []
+    if factory.kind.is_ours or (probed.spaces.agents and not is_slow):  # their steps go through our own code
+        return [], []
     trial = Trial() if is_slow else _try(factory, probed.spaces)
     if trial.refusal:
         raise BadEnvironment(trial.refusal)
 
     changes: dict[str, Any] = {"envs_per_worker": 1}
-    if applies("reference_batch", settings.builtin_algo) and "envs_per_worker" not in given:
+    if settings.reads("reference_batch") and "envs_per_worker" not in given:
         changes["reference_batch"] = settings.envs_per_worker * settings.num_steps
     if trial.second_instance_error:
         reason = f"A process cannot hold two of {settings.env} ({trial.second_instance_error})"
@@ -59,10 +58,10 @@ def fit_to_environment(factory: EnvFactory, probed: Probe, given: Mapping[str, A
         changes["eval_episodes"] = min(settings.eval_episodes, SLOW_EVAL_EPISODES)
         changes["heartbeat"] = max(settings.heartbeat, float(math.ceil(4 * sum(times.values()))))
     else:
-        return settings, []
+        return [], []
     changes = {name: value for name, value in changes.items() if name not in given and getattr(settings, name) != value}
     said = ", ".join(f"{name} {value:g}" for name, value in changes.items())
-    return dataclasses.replace(settings, **changes), [f"{reason}, so this run has {said}."] if changes else []
+    return [Layer(reason, changes)], [f"{reason}, so this run has {said}."] if changes else []
 
 
 def _try(factory: EnvFactory, spaces: Spaces) -> Trial:
@@ -84,7 +83,7 @@ def _try(factory: EnvFactory, spaces: Spaces) -> Trial:
 
 
 def _trial_main(packed_factory: bytes, spaces: Spaces, send: Send) -> None:
-    send({"kind": "trial", "trial": _trial(EnvFactory.unpacked(packed_factory), spaces)})
+    send({"kind": "trial", "trial": _trial(unpacked(packed_factory), spaces)})
 
 
 def _trial(factory: EnvFactory, spaces: Spaces) -> Trial:

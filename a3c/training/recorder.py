@@ -7,8 +7,8 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from a3c.config.credentials import scrubbed
 from a3c.console import format_score
+from a3c.credentials import scrubbed
 from a3c.envs.batch import Episode
 from a3c.errors import RunError
 from a3c.runs.events import Event, LineFile
@@ -19,7 +19,7 @@ from a3c.system.child_process import Message
 from a3c.system.stopwatch import Stopwatch
 from a3c.training.display import Display
 from a3c.training.progress import Progress
-from a3c.training.saving import Saver
+from a3c.training.saving import Saver, Scores
 from a3c.training.skipped import SkippedUpdates
 
 WAITING_SECONDS = 5.0
@@ -38,7 +38,7 @@ def _fields_of(episode: Episode) -> dict[str, Any]:
 class Recorder:
     """The listener of the run's `ProcessPool` or `SerialRunner`.
 
-    `best_score` is that of a resumed run. Each of `mirrors` is given every event, after the log.
+    `scores` are those of a resumed run. Each of `mirrors` is given every event, after the log.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Recorder:
         job: Job,
         run: RunFolder,
         display: Display,
-        best_score: float | None,
+        scores: Scores,
         mirrors: Sequence[Callable[[Event], None]] = (),
     ) -> None:
         self._job = job
@@ -63,10 +63,9 @@ class Recorder:
         self._waiting_for = WAITING_FOR
         self.progress = Progress(job)
         self.skipped = SkippedUpdates()
-        self.best_score = best_score
+        self.scores = scores
         self.latest_score: float | None = None
         self.final_score: float | None = None
-        self.reached_target = False
         self.workers_alive = 0
 
     def tick(self, awake: bool = False) -> float:
@@ -74,12 +73,12 @@ class Recorder:
         elapsed = self._stopwatch.tick(awake)
         self._say_if_waiting(elapsed)
         if self._counters.phase == Phase.STARTING:
-            self._display.show(self.progress.status(self.best_score, self.workers_alive))
+            self._display.show(self.progress.status(self.scores.best, self.workers_alive))
         elif self._counters.phase == Phase.TRAINING:
             self._counters.add_seconds(elapsed)
             if self.progress.is_due():
                 self.show_progress()
-            self._saver.save_if_due(self.best_score)
+            self._saver.save_if_due(self.scores)
         return elapsed
 
     def _say_if_waiting(self, elapsed: float) -> None:
@@ -101,11 +100,11 @@ class Recorder:
 
     def show_progress(self, final: bool = False) -> None:
         self.emit("progress", **self.progress.take_event(), **self._cluster_figures, skipped=self.skipped.total)
-        self._display.show(self.progress.status(self.best_score, self.workers_alive), final)
+        self._display.show(self.progress.status(self.scores.best, self.workers_alive), final)
 
     def save(self) -> bool:
         """Write last.pt now. False if that failed."""
-        return self._saver.save(self.best_score)
+        return self._saver.save(self.scores)
 
     def emit(self, kind: str, **fields: Any) -> None:
         self._record([self._event(kind, fields)])
@@ -139,24 +138,25 @@ class Recorder:
     def _hear_evaluation(self, result: Message) -> None:
         self.emit("eval", **result)
         mean = result["mean"]
-        is_training = self._counters.phase == Phase.TRAINING
-        has_improved = self.best_score is None or mean > self.best_score
+        highest_mean = self.scores.highest_mean
+        self.scores = Scores(result["best_score"], mean if highest_mean is None else max(mean, highest_mean))
         self.latest_score = mean
         if result["final"]:
             self.final_score = mean
-        if has_improved:
-            self.best_score = mean
-        self.reached_target |= self._settings.target_score is not None and mean >= self._settings.target_score
-        if result["saved"] and has_improved and is_training:
-            self._saver.save_soon()  # so that last.pt is never older than the best model
-        if has_improved or self._settings.eval_freq or not is_training:
+        count = len(result["returns"])
+        episodes = f"{count} {{}}episode{'s' if count > 1 else ''}"
+        if self._settings.eval_freq or result["final"]:  # these lines are not picked by their means
             truncated = sum(result["truncated"])
             self._display.say(
-                f"Evaluation at {result['steps']:,} steps: mean {format_score(mean)} over {len(result['returns'])} "
-                + ("episode" if len(result["returns"]) == 1 else "episodes")
+                f"Evaluation at {result['steps']:,} steps: mean {format_score(mean)} over {episodes.format('')}"
                 + "".join(f", {name} {format_score(score)}" for name, score in result.get("agents", {}).items())
-                + (f", {truncated} truncated by the time limit" if truncated else "")
-                + (". Saved as the best." if result["saved"] else ".")
+                + (f", {truncated} truncated by the time limit." if truncated else ".")
+            )
+        if result["saved"] and not result["final"]:
+            self._saver.save_soon()  # so that last.pt is never older than the best model
+            self._display.say(
+                f"Saved the model of {result['steps']:,} steps as the best. "
+                f"It scores {format_score(self.scores.best)} over {episodes.format('fresh ')}."
             )
 
     def _hear_report(self, report: Message) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from a3c.optim.shared_model import copied
 from a3c.runs import checkpoint as checkpoints
 from a3c.runs.checkpoint import Checkpoint
@@ -11,6 +13,13 @@ from a3c.runtime.job import Job
 from a3c.training.display import Display
 
 SAVE_SECONDS = 30.0
+
+
+class Scores(NamedTuple):
+    """A run's, so far."""
+
+    best: float | None = None  # that of its best model
+    highest_mean: float | None = None  # of its evaluations
 
 
 class Saver:
@@ -25,15 +34,15 @@ class Saver:
     def save_soon(self) -> None:
         self._due_seconds = 0.0
 
-    def save_if_due(self, best_score: float | None) -> None:
+    def save_if_due(self, scores: Scores) -> None:
         every = self._job.settings.save_freq
         if every and self._counters.steps // every > self._numbered_steps // every:
             self._numbered_steps = self._counters.steps
-            self.save(best_score, numbered=True)
+            self.save(scores, numbered=True)
         if self._counters.seconds >= self._due_seconds:
-            self.save(best_score)
+            self.save(scores)
 
-    def save(self, best_score: float | None, numbered: bool = False) -> bool:
+    def save(self, scores: Scores, numbered: bool = False) -> bool:
         """Write last.pt, or a numbered checkpoint. A failure is reported, and leaves the old file whole."""
         job = self._job
         steps = self._counters.steps
@@ -45,7 +54,9 @@ class Saver:
             statistics=statistics,
             steps=steps,
             seconds=self._counters.seconds,
-            best_score=best_score,
+            best_score=scores.best,
+            highest_mean=scores.highest_mean,
+            provenance=job.provenance,
             run_id=job.run_id,
             optimizer=optimizer_state if job.settings.shared_optimizer else None,
         )

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from a3c.config.registry import applies
 from a3c.config.schema import Settings
 from a3c.console import format_score
 from a3c.runs.folder import RunFolder
@@ -25,13 +24,13 @@ class Result:
         steps: Over all its resumes.
         seconds: Of training over all its resumes, without start-up and the last evaluation.
         steps_per_second: The ratio of those two.
-        best_score: The highest mean of any evaluation, or None if there was none.
-        best: The checkpoint with that score, or None if no evaluation was saved.
+        best_score: The mean of the best model, on episodes that did not choose it. None if there was no evaluation.
+        best: The checkpoint of that model, or None if none was saved.
         last: The checkpoint with the final weights, which a resume starts from.
         skipped_updates: How many were dropped for a NaN or an infinity.
         algo: The name of its algorithm.
         final_score: The mean of the last weights on fresh episodes, or None if the run was interrupted. Report this
-            one: `best_score` is the highest of many noisy means, and flatters.
+            one, as other papers do.
     """
 
     run: str
@@ -44,8 +43,8 @@ class Result:
     best: Path | None
     last: Path
     skipped_updates: int
-    algo: str = "a3c"
-    final_score: float | None = None
+    algo: str
+    final_score: float | None
 
 
 def result_of(
@@ -56,7 +55,6 @@ def result_of(
     *,
     best_score: float | None,
     final_score: float | None,
-    has_best: bool,
     skipped_updates: int,
 ) -> Result:
     return Result(
@@ -67,7 +65,7 @@ def result_of(
         seconds=seconds,
         steps_per_second=steps / seconds if seconds else 0.0,
         best_score=best_score,
-        best=run.best if has_best else None,
+        best=run.best if run.best.exists() else None,
         last=run.last,
         skipped_updates=skipped_updates,
         algo=settings.algo,
@@ -83,7 +81,7 @@ def opening_lines(job: Job, run: RunFolder, notes: list[str]) -> list[str]:
     workers = f"{job.workers} {'simulated core' if settings.simulate_cores else 'worker'}{'s' * (job.workers > 1)}"
     if not settings.workers and not settings.simulate_cores:
         workers = "one process"
-    optimizer = f"{settings.optimizer} and " if applies("optimizer", settings.builtin_algo) else ""
+    optimizer = f"{settings.optimizer} and " if settings.reads("optimizer") else ""
     lines = [
         f"Run {run.name} (seed {settings.seed}), in {run.logs} and {run.models}",
         *notes,
@@ -102,7 +100,7 @@ def opening_lines(job: Job, run: RunFolder, notes: list[str]) -> list[str]:
     return lines
 
 
-def closing_lines(result: Result, is_saved: bool, best_file_score: float | None) -> list[str]:
+def closing_lines(result: Result, is_saved: bool) -> list[str]:
     lines = [
         f"Trained for {result.steps:,} steps in {format_duration(result.seconds)} "
         f"({result.steps_per_second:,.0f} a second)."
@@ -115,7 +113,7 @@ def closing_lines(result: Result, is_saved: bool, best_file_score: float | None)
         model_dir = result.best.parent.parent
         where = [] if model_dir == Path("modeldata") else ["--model-dir", str(model_dir)]
         watch = shell_line(["python", "-m", "a3c.play", result.run, *where, "--render"])
-        lines.append(f"The best model, {result.best}, scored {format_score(best_file_score)}. Watch it: {watch}")
+        lines.append(f"The best model, {result.best}, scored {format_score(result.best_score)}. Watch it: {watch}")
     return lines
 
 

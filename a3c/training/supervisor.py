@@ -16,7 +16,7 @@ from a3c.errors import RunError, UsageError
 from a3c.optim.shared_model import SharedModel
 from a3c.rollouts.mailbox import mailbox_bytes
 from a3c.runs import checkpoint as checkpoints
-from a3c.runs import events
+from a3c.runs import upgrade
 from a3c.runs.folder import RunFolder
 from a3c.runtime.counters import SharedCounters
 from a3c.runtime.evaluator import Evaluator
@@ -25,13 +25,13 @@ from a3c.runtime.learner import create_worker
 from a3c.runtime.process_pool import ProcessPool
 from a3c.system import machine
 from a3c.system.signals import StopRequest
-from a3c.training import resuming
 from a3c.training.callback import Callback
 from a3c.training.display import Display
 from a3c.training.opening import open_run
 from a3c.training.plan import Plan, make_plan
 from a3c.training.recorder import Recorder
 from a3c.training.request import Request
+from a3c.training.saving import Scores
 from a3c.training.serial_runner import SerialRunner
 from a3c.training.summary import Result, closing_lines, opening_lines, result_of, resume_command
 from a3c.training.tensorboard import TensorBoard
@@ -52,7 +52,19 @@ def train(request: Request, stop: StopRequest, *, quiet: bool = False, watcher: 
         if plan.settings.workers:
             cells.share_memory_()
         cores = machine.usable_cores()
-        job = Job(plan.settings, plan.spaces, model, cells, run.best.resolve(), run_id, steps, cores, mailbox)
+        best_path = None if request.is_trial else run.best.resolve()
+        job = Job(
+            plan.settings,
+            plan.spaces,
+            model,
+            cells,
+            best_path,
+            run_id,
+            steps,
+            cores,
+            mailbox,
+            plan.experiment.provenance,
+        )
 
         display = held.enter_context(contextlib.closing(Display(run.logs / "train.log", quiet)))
         for line in opening_lines(job, run, plan.notes):
@@ -60,14 +72,17 @@ def train(request: Request, stop: StopRequest, *, quiet: bool = False, watcher: 
         callback = Callback(request.callback)
         tensorboard = TensorBoard(job.settings.tensorboard_log, run.name, steps, display.say)
         tracker = Tracker(job.settings.track, run.name, run_id, dataclasses.asdict(job.settings), run.logs, display.say)
-        held.callback(tracker.close)
+        held.push(
+            lambda error, *_: tracker.close("FAILED" if error else "KILLED" if stop.signal_number else "FINISHED")
+        )
         mirrors = [tensorboard.add, tracker.add, callback.add]
-        recorder = Recorder(job, run, display, plan.start.best_score if plan.start else None, mirrors)
-        recorder.emit("start", format=events.VERSION, resumed=plan.resumed is not None)
+        scores = Scores(plan.start.best_score, plan.start.highest_mean) if plan.start else Scores()
+        recorder = Recorder(job, run, display, scores, mirrors)
+        recorder.emit("start", format=upgrade.FORMAT, resumed=plan.resumed is not None)
         if not recorder.save():
             raise UsageError(f"Cannot write a checkpoint in {run.models}. Free some space, or use --model-dir.")
 
-        resume = request.command if request.is_one_of_seeds else resume_command(run)
+        resume = request.command if request.is_one_of_many else resume_command(run)
         try:
             _supervise(job, plan, recorder, stop, callback, watcher)
         except RunError as error:
@@ -116,10 +131,15 @@ def _supervise(
         return stop.signal_number is not None or callback.error is not None
 
     def is_done_early() -> bool:
-        return stopping() or recorder.reached_target or callback.wants_end or was_spent
+        return (
+            stopping()
+            or job.settings.has_reached_target(recorder.scores.highest_mean)
+            or callback.wants_end
+            or was_spent
+        )
 
     counters = SharedCounters(job.counter_cells)
-    was_spent = counters.progress(job.settings) >= 1 or resuming.has_reached_target(job.settings, recorder.best_score)
+    was_spent = counters.progress(job.settings) >= 1
     pool: ProcessPool | SerialRunner
     if job.settings.workers:
         roles: list[RoleFactory] = [*[create_worker] * job.workers, Evaluator]
@@ -154,13 +174,9 @@ def _conclude(job: Job, run: RunFolder, recorder: Recorder, display: Display, re
     """Save and sum up. None if the save failed."""
     counters = SharedCounters(job.counter_cells)
     display.close()
-    best_file_score = None
-    with contextlib.suppress(UsageError):  # the file may be ahead of the test process's last report
-        best_file_score = checkpoints.load(run.best).score
-    recorder.best_score = max(
-        (each for each in (recorder.best_score, best_file_score) if each is not None), default=None
-    )
-    recorder.emit("end", best_score=recorder.best_score, final_score=recorder.final_score)
+    with contextlib.suppress(UsageError):  # the file may be ahead of the test process's last report, or behind it
+        recorder.scores = recorder.scores._replace(best=checkpoints.load(run.best).score)
+    recorder.emit("end", best_score=recorder.scores.best, final_score=recorder.final_score)
     is_saved = recorder.save()
 
     result = result_of(
@@ -168,12 +184,11 @@ def _conclude(job: Job, run: RunFolder, recorder: Recorder, display: Display, re
         job.settings,
         counters.steps,
         counters.seconds,
-        best_score=recorder.best_score,
+        best_score=recorder.scores.best,
         final_score=recorder.final_score,
-        has_best=best_file_score is not None,
         skipped_updates=recorder.skipped.total,
     )
-    for line in closing_lines(result, is_saved, best_file_score):
+    for line in closing_lines(result, is_saved):
         display.say(line)
     if resume:
         display.say(f"Continue with: {resume}")

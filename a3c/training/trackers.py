@@ -38,6 +38,7 @@ class _Run(NamedTuple):
 class _Connection(NamedTuple):
     place: str  # where the user finds the tracked run
     log: Callable[[int, dict[str, float]], object]  # takes a count of steps, and the numbers at it
+    end: Callable[[str], object]  # takes a status, in MLflow's words
 
 
 @contextlib.contextmanager
@@ -57,7 +58,11 @@ def _wandb(run: _Run) -> Iterator[_Connection]:
         tracked.config.update(run.settings, allow_val_change=True)
         tracked.define_metric("*", step_metric="steps")  # its own step cannot go back, as evaluations and resumes do
         place = str(Path(tracked.dir).parent if tracked.offline else tracked.url)
-        yield _Connection(place, lambda steps, numbers: tracked.log({"steps": steps, **numbers}))
+        yield _Connection(
+            place,
+            lambda steps, numbers: tracked.log({"steps": steps, **numbers}),
+            lambda status: tracked.finish(exit_code=int(status == "FAILED")),
+        )
 
 
 @contextlib.contextmanager
@@ -75,7 +80,9 @@ def _mlflow(run: _Run) -> Iterator[_Connection]:
         # A parameter can never change, so what a resume changed becomes a tag.
         changed = {name: value for name, value in settings.items() if stored.get(name, value) != value}
         mlflow.set_tags({f"resumed.{name}": value for name, value in changed.items()})
-        yield _Connection(f"run {tracked.info.run_id}", lambda steps, numbers: mlflow.log_metrics(numbers, steps))
+        yield _Connection(
+            f"run {tracked.info.run_id}", lambda steps, numbers: mlflow.log_metrics(numbers, steps), mlflow.end_run
+        )
 
 
 _CONNECT = {"wandb": _wandb, "mlflow": _mlflow}
@@ -101,8 +108,10 @@ def _mirror(name: str, run: _Run, feed: socket.socket, send: Callable[[Message],
     with _CONNECT[name](run) as connection, feed.makefile("rb") as lines:
         send({"kind": "connected", "text": connection.place})
         for event in map(json.loads, lines):
-            steps = event.pop("steps")
-            connection.log(steps, _numbers(event, _SECTIONS[event["kind"]]))
+            if event["kind"] == "status":
+                connection.end(event["status"])
+            else:
+                connection.log(event.pop("steps"), _numbers(event, _SECTIONS[event["kind"]]))
     send({"kind": "finished"})
 
 
@@ -157,8 +166,9 @@ class Tracker:
         if self._child and len(self._backlog) > MAX_BACKLOG_BYTES:
             self._give_up("it takes no more events")
 
-    def close(self) -> None:
-        """Give the tracker a limited time to take what is left."""
+    def close(self, status: str = "FINISHED") -> None:
+        """Give the tracker a limited time to take what is left. `status` may also be FAILED or KILLED."""
+        self._backlog += json.dumps({"kind": "status", "status": status}).encode() + b"\n"
         began = time.monotonic()
         has_said_so = False
         try:

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from a3c.config import values
+from a3c.config.algorithms import ALGORITHMS, applies
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
-from a3c.config.registry import TRAITS, applies
 from a3c.config.schema import parse_value
 from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError
@@ -64,7 +64,7 @@ def read_space(path: str | None, fixed: Mapping[str, Any]) -> Space:
     unread = [name for name in space if not name.startswith(ARGUMENT) and not applies(name, algo)]
     if path is None:  # the shipped file serves every algorithm
         taken |= set(unread)
-        taken |= set() if TRAITS[algo].recurrent else {"hidden_size"}
+        taken |= set() if ALGORITHMS[algo].recurrent else {"hidden_size"}
     elif unread:
         raise UsageError(f"{source}: {unread[0]} has no meaning for {algo}.")
     space = {name: entry for name, entry in space.items() if name not in taken}

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import json
 import multiprocessing
+import re
+import secrets
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,15 +16,18 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from a3c.config import credentials
-from a3c.config.layers import overlay
+from a3c import credentials
 from a3c.console import format_score, say
+from a3c.envs.kind import short_name
 from a3c.errors import UsageError, require
+from a3c.runs import digests, upgrade
+from a3c.runs.experiment import Experiment, Provenance
 from a3c.system import launcher
 from a3c.tuning import trial as trial_process
 from a3c.tuning.space import Space, suggest
+from a3c.tuning.template import Template
 
-VERSION = 1  # of what we keep in a study's user attributes
+ATTRIBUTE = "a3c"  # the user attribute in which a study keeps its experiment and its search space
 
 
 @dataclass
@@ -33,11 +39,11 @@ class Active:
 
 class Study:
     def __init__(
-        self, storage: str, name: str, sampler: str, pruner: str, seed: int, fixed: dict[str, Any], space: Space
+        self, storage: str, name: str | None, sampler: str, pruner: str, template: Template, space: Space
     ) -> None:
         self._optuna = optuna = require("optuna", "tune")
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._fixed = fixed
+        self._template = template
         self._space = space
         self._active: dict[Connection, Active] = {}
         pruners = {
@@ -46,19 +52,50 @@ class Study:
             "none": optuna.pruners.NopPruner(),
         }
         try:
-            self._study = optuna.create_study(
-                storage=storage, study_name=name, direction="maximize", pruner=pruners[pruner], load_if_exists=True
-            )
+            opened = optuna.storages.get_storage(storage)
+            attributes = {each.study_name: each.user_attrs.get(ATTRIBUTE) for each in opened.get_all_studies()}
         except Exception as error:  # SQLAlchemy's, or a database driver's
             raise UsageError(f"Cannot open the storage (try sqlite:///study.db): {error}".splitlines()[0]) from None
+        self.name = name or self._name_among(attributes)
+        experiment = template.experiment
+        if stored := attributes.get(self.name):
+            experiment, difference = self._compared(self.name, stored)
+            if difference:
+                raise UsageError(f"The study {self.name} has other settings: it {difference}. Use a new --study-name.")
+            self._template = template.with_defaults_of(experiment)
+
+        self._study = optuna.create_study(
+            storage=opened, study_name=self.name, direction="maximize", pruner=pruners[pruner], load_if_exists=True
+        )
+        seed = template.fixed.get("seed")
+        seed = secrets.randbits(31) if seed is None else seed
         seed = (seed + len(self._study.trials)) % 2**32  # or a resumed study would draw its first points again
         samplers = {"tpe": optuna.samplers.TPESampler, "random": optuna.samplers.RandomSampler}
         self._study.sampler = samplers[sampler](seed=seed)
+        kept = {part: dataclasses.asdict(value) for part, value in experiment._asdict().items()}
+        self._study.set_user_attr(ATTRIBUTE, {"format": upgrade.FORMAT, **kept, "space": space})
 
-        ours = json.loads(json.dumps({"format": VERSION, "fixed": fixed, "space": space}))
-        if self._study.user_attrs.get("a3c", ours) != ours:
-            raise UsageError(f"The study {name} has other settings or another search space. Use a new --study-name.")
-        self._study.set_user_attr("a3c", ours)
+    def _compared(self, name: str, stored: dict[str, Any]) -> tuple[Experiment, str | None]:
+        """A stored study's experiment, and why it is not this one, if it is not."""
+        wanted = self._template.experiment
+        content = upgrade.study(stored, name, wanted.settings.base_algo)
+        experiment = Experiment(content["settings"], Provenance.of(content["provenance"]))
+        is_same_space = content["space"] == json.loads(json.dumps(self._space))
+        return experiment, experiment.difference(wanted) or (None if is_same_space else "has another search space")
+
+    def _name_among(self, attributes: dict[str, Any]) -> str:
+        """That of the stored study of this experiment and space, or else a new one."""
+        experiment = self._template.experiment
+        prefix = f"{short_name(experiment.env)}-"
+        for name, stored in attributes.items():
+            with contextlib.suppress(UsageError):  # it is some other study, which need not be readable here
+                if (
+                    stored
+                    and re.fullmatch(re.escape(prefix) + "[0-9a-f]{8}", name)
+                    and not self._compared(name, stored)[1]
+                ):
+                    return name
+        return prefix + digests.of_plain([experiment.asked(), self._space])[:8]
 
     def counts(self) -> dict[str, int]:
         """Trials by how they ended. Those cut off by a stop do not count, and are made up for."""
@@ -69,15 +106,15 @@ class Study:
         if not self.counts()["complete"]:
             return None
         trial = self._study.best_trial
-        return trial.value, overlay(self._fixed, trial.user_attrs["settings"])
+        return trial.value, self._template.at(trial.user_attrs["settings"])
 
-    def run(self, total: int, jobs: int, extras: dict[str, Any], stopping: Callable[[], bool]) -> None:
-        """Until `total` trials have ended. `extras` are settings for trials only."""
+    def run(self, total: int, jobs: int, stopping: Callable[[], bool]) -> None:
+        """Until `total` trials have ended."""
         left = total - sum(self.counts().values())
         try:
             while (left > 0 or self._active) and not stopping():
                 if left > 0 and len(self._active) < jobs:
-                    self._start(extras)
+                    self._start(jobs)
                     left -= 1
                     continue
                 for channel in wait(list(self._active), timeout=0.2):
@@ -87,10 +124,12 @@ class Study:
             for channel in list(self._active):
                 self._end(channel, "interrupted")
 
-    def _start(self, extras: dict[str, Any]) -> None:
+    def _start(self, jobs: int) -> None:
         trial = self._study.ask()
-        trial.set_user_attr("settings", suggest(trial, self._space))
-        flags = extras | overlay(self._fixed, trial.user_attrs["settings"])
+        trial.set_user_attr("settings", suggest(trial, self._space) | self._template.shared_out(jobs))
+        steps = self._template.experiment.settings.steps
+        flags: dict[str, Any] = {"eval_freq": max(1, steps // trial_process.STAGES)} if steps else {}
+        flags |= self._template.at(trial.user_attrs["settings"])
         folder = tempfile.TemporaryDirectory(prefix="a3c-trial-", ignore_cleanup_errors=True)
         ours, theirs = multiprocessing.Pipe(duplex=False)
         with theirs:

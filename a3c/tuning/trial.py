@@ -7,9 +7,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from a3c.config import credentials
+from a3c import credentials
 from a3c.errors import RunError, UsageError
-from a3c.runs.events import read_events
 from a3c.system import launcher
 from a3c.system.signals import StopRequest, leave_signals_to_parent
 from a3c.training import supervisor
@@ -34,11 +33,9 @@ def main(flags: dict[str, Any], secrets: dict[str, Any], folder: Path, channel: 
 
     with contextlib.suppress(BrokenPipeError):
         try:
-            request = Request(flags, run="trial", log_dir=folder, model_dir=folder)
-            supervisor.train(request, stop, quiet=True, watcher=watch)
+            request = Request(flags, run="trial", log_dir=folder, model_dir=folder, is_trial=True)
+            score = supervisor.train(request, stop, quiet=True, watcher=watch).final_score
         except (UsageError, RunError) as error:
             channel.send(("failed", str(error).splitlines()[-1]))
             return
-        # The last evaluation, not the best: the best of many rewards luck.
-        means = [event["mean"] for event in read_events(folder / "trial" / "events.jsonl") if event["kind"] == "eval"]
-        channel.send(("done", means[-1]) if means else ("failed", "No evaluation gave a finite score."))
+        channel.send(("failed", "No evaluation gave a finite score.") if score is None else ("done", score))

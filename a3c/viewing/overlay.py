@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 
 from a3c.algos.off_policy import ContinuousQPolicy
-from a3c.envs.atari.game import has_own_frames
-from a3c.envs.factory import Env
+from a3c.envs.kind import Env
 from a3c.envs.spaces import MASK, Spaces
 from a3c.nets.distributions import ILLEGAL, Categorical, Distribution, EpsilonGreedy, Mixed
 from a3c.nets.policy import Policy
@@ -56,7 +55,7 @@ def _pictures(image: np.ndarray, may_be_rgb: bool) -> list[np.ndarray]:
 class Overlay:
     """Watches a policy play one environment, and changes nothing of what it does."""
 
-    def __init__(self, policy: Policy, spaces: Spaces, env: Env) -> None:
+    def __init__(self, policy: Policy, spaces: Spaces, env: Env, may_be_rgb: bool = True) -> None:
         self._policy = policy
         parts = (spaces.of_one_agent() if spaces.agents else spaces).observation_parts()
         shown = {index: part for index, part in enumerate(parts) if part.path[-1:] != (MASK,)}
@@ -64,7 +63,7 @@ class Overlay:
         self._vectors = [index for index, part in shown.items() if len(part.shape) == 1]
         names = {index: "".join(f"{str(key)[:8]} " for key in parts[index].path[-1:]) for index in self._vectors}
         self._entries = [f"{name}{entry}" for index, name in names.items() for entry in range(parts[index].shape[0])]
-        self._may_be_rgb = not has_own_frames(env)
+        self._may_be_rgb = may_be_rgb
         self._sizes = spaces.actions().discrete_sizes
         self._choices = _choice_labels(spaces, env)
         self._has_only_q_values = any(isinstance(module, ContinuousQPolicy) for module in policy.modules())

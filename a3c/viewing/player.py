@@ -10,9 +10,9 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from a3c.envs.atari.game import FRAMES_PER_SECOND, AtariGame
 from a3c.envs.batch import EnvBatch, Episode, Observations
-from a3c.envs.factory import Env, EnvFactory
+from a3c.envs.factory import EnvFactory
+from a3c.envs.kind import Env
 from a3c.envs.spaces import Spaces
 from a3c.errors import RunError, UsageError
 from a3c.nets.policy import Policy
@@ -27,29 +27,20 @@ class Screen(Protocol):
         """Take an RGB frame of a video at `fps` frames a second. False asks to stop."""
 
 
-def _frames(env: Env) -> tuple[list[np.ndarray], float]:
-    """What happened in the last step, and the frames a second to show it at."""
-    if isinstance(env.unwrapped, AtariGame):
-        return env.unwrapped.screens or [env.unwrapped.render()], FRAMES_PER_SECOND
-    frame = env.render()
-    if not isinstance(frame, np.ndarray) or frame.ndim != 3:
-        raise UsageError("This environment draws no picture: render() must return RGB in the rgb_array mode.")
-    return [frame[..., :3]], env.metadata.get("render_fps") or 30
-
-
 def _with_overlay(
-    policy: Policy, spaces: Spaces, env: Env, draws_picture: bool, held: contextlib.ExitStack
+    policy: Policy, factory: EnvFactory, spaces: Spaces, env: Env, draws_picture: bool, held: contextlib.ExitStack
 ) -> Callable[[np.ndarray], tuple[list[np.ndarray], float]]:
     """A function from the action just chosen to the frames that led up to it, each with the panel of that choice."""
     from a3c.viewing.overlay import Overlay, beside  # pygame, which scoring does not need
 
-    overlay = held.enter_context(contextlib.closing(Overlay(policy, spaces, env)))
+    may_be_rgb = not factory.kind.frame_keywords(factory.settings)
+    overlay = held.enter_context(contextlib.closing(Overlay(policy, spaces, env, may_be_rgb)))
 
     def frames_for(action: np.ndarray) -> tuple[list[np.ndarray], float]:
         panel = overlay.draw(action)
         if not draws_picture:
             return [panel], PANEL_FPS
-        frames, fps = _frames(env)
+        frames, fps = factory.kind.pictures(env)
         return [beside(frame, panel) for frame in frames], fps
 
     return frames_for
@@ -86,7 +77,7 @@ def play(
     any_finished = False
     with contextlib.ExitStack() as held:
         held.callback(envs.close)
-        overlaid = _with_overlay(policy, spaces, envs.envs[0], draws_picture, held) if overlay else None
+        overlaid = _with_overlay(policy, factory, spaces, envs.envs[0], draws_picture, held) if overlay else None
         frames: list[np.ndarray] = []
         fps = 0.0
 
@@ -101,7 +92,7 @@ def play(
             if not all(math.isfinite(episode.score) for episode in episodes):
                 raise RunError(f"{factory.settings.env} gave a NaN or infinite reward.")
             if screens and not overlaid:
-                frames, fps = _frames(envs.envs[0])
+                frames, fps = factory.kind.pictures(envs.envs[0])
             shown = all(screen.show(frame, fps) for frame in frames for screen in screens)
             any_finished |= bool(episodes)
             yield from episodes

@@ -10,8 +10,7 @@ import pytest
 import torch
 
 import a3c
-from a3c.config.algorithms import Mode
-from a3c.config.registry import TRAITS, applies
+from a3c.config.algorithms import ALGORITHMS, Mode, applies
 from a3c.envs.demonstrations import Recording
 from a3c.models.loading import restore_policy
 from a3c.runs import checkpoint
@@ -37,7 +36,7 @@ def demonstrate(arguments):
 
 
 def toy_flags(algo):
-    arguments = {"continuous": "Discrete" not in TRAITS[algo].actions}
+    arguments = {"continuous": "Discrete" not in ALGORITHMS[algo].actions}
     flags = {"algo": algo, "env_kwargs": arguments} | ON_A_TOY
     flags |= {name: value for name, value in WHERE_READ.items() if applies(name, algo)}
     if algo == "acktr":
@@ -45,10 +44,10 @@ def toy_flags(algo):
     return flags | ({"demonstrations": demonstrate(arguments)} if algo == "gail" else {})
 
 
-@pytest.mark.parametrize("algo", TRAITS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 @pytest.mark.slow
 def test_it_learns_across_a_resume(algo):
-    steps = 4000 if TRAITS[algo].mode is Mode.REPLAY else 8000
+    steps = 4000 if ALGORITHMS[algo].mode is Mode.REPLAY else 8000
     half = train("Detour-v0", steps=steps // 2, **toy_flags(algo))
     before = checkpoint.load(half.last)
     whole = train(resume=half.run, steps=steps)
@@ -65,7 +64,7 @@ def test_it_learns_across_a_resume(algo):
     assert env.action_space.contains(agent.act(env.reset()[0]))
 
 
-@pytest.mark.parametrize("algo", TRAITS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 @pytest.mark.slow
 def test_it_survives_killed_workers(algo):
     """Each worker is killed in turn, the learner last. The weights must go on changing."""

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from a3c.config.algorithms import ALGORITHMS, applies
 from a3c.config.files import read_mapping, shipped
-from a3c.config.registry import TRAITS, applies
 from a3c.config.spellings import parse_layer
 from a3c.envs import demonstrations
 from a3c.errors import UsageError
@@ -39,9 +39,9 @@ def test_it_is_refused_before_anything_is_written(env, flags, message):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("algo", TRAITS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 def test_shipped_settings_are_all_read(algo):
-    for file in TRAITS[algo].tuned_files:
+    for file in set(ALGORITHMS[algo].files) - {"textbook.yml", "entropy.yml"}:  # those two also turn A3C's off
         for section in read_mapping(shipped("settings") / file).values():
             assert [name for name in parse_layer(section) if not applies(name, algo)] == []
 

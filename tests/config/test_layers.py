@@ -2,27 +2,27 @@
 
 import dataclasses
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from a3c.config import layers
+from a3c.config.algorithms import ALGORITHMS
 from a3c.config.files import read_mapping, shipped, to_yaml
-from a3c.config.registry import TRAITS
 from a3c.config.spellings import parse_layer
-from a3c.envs import ids
+from a3c.envs.defaults import resolve
 from a3c.errors import UsageError
 from a3c.optim.schedules import gamma_at
-from tests.helpers import command, settings_for
+from a3c.runs import upgrade
+from a3c.training.request import Request
+from tests.helpers import command, settings_for, settings_of, summary
 
 CLEAN = "env: CartPole-v1\nlr: 0.0001\nsteps: 1000000\nenv_kwargs:\n  speed: 0.002\n"
 
 
 def resolved(content, **flags):
     Path("s.yml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return layers.resolve(
-        layers.user_layer("s.yml", parse_layer({"seed": 1, **flags}), None, ids.identify), ids.identify
-    )
+    return settings_of(Request.of(parse_layer({"seed": 1, **flags}), {}, "s.yml", None))
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,9 @@ def resolved(content, **flags):
     [
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        '// mine\n{"env": "CartPole-v1", "lr": 1e-4, "steps": 1e6, "env_kwargs": {"speed": 0.002},}',
-        ("# café\n" + CLEAN).encode("cp1252"),
+        '# mine\n{"env": "CartPole-v1", "lr": 1e-4, "steps": 1e6, "env_kwargs": {"speed": 0.002},}',
+        "# café\n" + CLEAN.replace("1000000", "1,000,000"),
+        CLEAN.replace("1000000", "1.000.000"),
         "Env: cartpole-V1\nLR: 1e-4\nn-timesteps: !!float 1e6\nEnv_Kwargs: {speed: 2e-3}",
         "env: CartPole-v1\nlearning_rate: '1E-4'\nsteps: 1_000_000\nenv_kwargs: dict(speed=2e-3)",
         json.dumps({"env": "CartPole-v1", "lr": 1e-4, "steps": "1M", "env_kwargs": {"speed": 2e-3}}, indent="\t"),
@@ -66,14 +67,14 @@ def test_games_differ_only_in_their_crop(game):
     ],
 )
 def test_atari_has_the_entropy_bonus_wherever_it_lacks_the_barrier(flags, expected):
-    settings = layers.resolve({"env": "Pong-v5", **flags}, ids.identify)
+    settings = resolve({"env": "Pong-v5", **flags})
     assert (settings.entropy_coef, settings.log_barrier) == expected
 
 
 def test_the_large_preset_lies_over_the_fast_one():
     content = read_mapping(shipped("settings") / "atari.yml")
     expected = parse_layer({**content["fast"], **content["large"]})
-    assert layers.shipped_layer(ids.identify("Pong-v5", []), "large").items() >= expected.items()
+    assert vars(settings_for("Pong-v5", preset="large")).items() >= expected.items()
 
 
 @pytest.mark.parametrize(("optimizer", "name"), [("Adam", "conv_lr_scale"), ("RMSpropTFLike", "momentum")])
@@ -85,7 +86,11 @@ def test_a_setting_that_the_optimizer_would_ignore_is_refused(optimizer, name):
 
 def test_the_record_of_an_older_run_repeats_it_without_later_additions():
     record = resolved("env: Pong-v5\nabout: {format: 1, commands: [python -m a3c.main --env Pong-v5]}")
-    assert [getattr(record, name) for name in layers.LATER_SETTINGS] == [0.9, 1, False, False, False, 1, 0, 0]
+    assert {name: getattr(record, name) for name in upgrade.LATER if getattr(record, name)} == {
+        "momentum": 0.9,
+        "conv_lr_scale": 1,
+        "action_repeat": 1,
+    }
     assert resolved("env: Pong-v5").global_pool
 
 
@@ -171,18 +176,22 @@ def bomb(join):
         ("lr: [1\ngamma: 2", "line 2"),
         ("- lr", "key: value"),
         ("# nothing", "it is empty"),
-        ("env_kwargs:\n\tg: 1", "line 2 is indented with a tab"),
+        ("env_kwargs:\n\tg: 1", "line 2: a tab"),
         ("env: Pendulum-v1\nenv_kwarg: {g: 1}", "Did you mean env_kwargs"),
         ("Pong-v5: {lr: 0.1}\nBreakout-v5: {lr: 0.1}", "choose one with --env"),
         ("env: Acrobot-v1\nCartPole-v1: {lr: 0.1}", "no entry for Acrobot-v1"),
-        ("about: {format: 2}", "newer format 2"),
+        ("about: {format: 3}", "newer format 3"),
+        ("# café\nlr: 0.1".encode("cp1252"), "Save it as UTF-8"),
+        ("env_kwargs:\n\u00a0\u00a0lr: 0.1", "line 2 is indented with a no-break space"),
+        ("steps: 100.000", "is ambiguous: write 100 or 100000"),
+        ("CartPole-v1: {steps: 2.500}", "is ambiguous"),
         (bomb("[%s]"), "expands to more than"),
         (bomb("{<<: [%s]}"), "expands to more than"),
         ("a: &a [*a]", "nested more than"),
         ("a: " + "[" * 5000, "nested more than"),
         ("#" * 300_000, "larger than 256 KB"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: str(value)[:20],
 )
 def test_bad_files_are_refused_with_their_cause(content, cause):
     with pytest.raises(UsageError, match=r"s\.yml") as refusal:
@@ -202,19 +211,22 @@ def test_a_dry_run_prints_what_settings_takes():
     )
     assert not list(Path().iterdir())
     Path("s.yml").write_text(first.stdout)
-    assert command("main", "--settings", "s.yml", "--dry-run").stdout == first.stdout
+    assert summary(command("main", "--settings", "s.yml", "--dry-run", "--json")) == read_mapping("s.yml")
+    for line in ("count_lives: false  # the command line", "gamma: 0.97  # settings/atari.yml: fast", "memory: lstm"):
+        assert line in first.stdout.splitlines()
+    assert re.search(r"^player_sprite: .*  # found by trying the joystick$", first.stdout, re.MULTILINE)
     assert {"net_arch": [32, 16], "target_score": -10, "count_lives": False}.items() <= read_mapping("s.yml").items()
 
 
 def test_crop_tables():
     Path("c.json").write_bytes('{"ms_pacman": {"Crop1": 4, "crop2": "8", "dimension2": 80.0}}'.encode("utf-8-sig"))
-    assert layers.crop_for("MsPacman", "fast", "c.json") == {"crop1": 4, "crop2": 8, "dimension2": 80}
-    assert layers.crop_for("Pong", "fast", "c.json")["crop1"] == 34
-    assert layers.crop_for("Alien", "fast", None) is None
-    assert layers.crop_for("Alien", "classic", None)["crop1"] == 30
+    assert resolve({"env": "MsPacman", "preset": "fast"}, "c.json").crop == {"crop1": 4, "crop2": 8, "dimension2": 80}
+    assert resolve({"env": "Pong", "preset": "fast"}, "c.json").crop["crop1"] == 34
+    assert resolve({"env": "Alien", "preset": "fast"}, None).crop is None
+    assert resolve({"env": "Alien", "preset": "classic"}, None).crop["crop1"] == 30
     Path("c.json").write_text('{"Pong": {"crop1": 150, "crop2": 0, "dimension2": 80}}')
     with pytest.raises(UsageError, match=r"c\.json: Pong .* at least 32 rows"):
-        layers.crop_for("Pong", "fast", "c.json")
+        resolve({"env": "Pong", "preset": "fast"}, "c.json")
 
 
 def test_every_shipped_entry_is_valid():
@@ -222,7 +234,7 @@ def test_every_shipped_entry_is_valid():
     assert all(parse_layer(entry, name) for name, entry in entries.items())
 
 
-@pytest.mark.parametrize("algo", [algo for algo, traits in TRAITS.items() if traits.recurrent])
+@pytest.mark.parametrize("algo", [algo for algo, traits in ALGORITHMS.items() if traits.recurrent])
 def test_every_recurrent_algorithm_takes_the_classic_network(algo):
     settings = settings_for("Pong-v5", preset="classic", algo=algo)
     assert (settings.memory, settings.hidden_size, settings.frame_stack, settings.max_pool) == ("lstm", 512, 1, False)

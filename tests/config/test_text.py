@@ -1,10 +1,12 @@
 """Text reaches the environment as it was typed, by flag and by file."""
 
 import json
+import math
 import random
 from pathlib import Path
 
 import pytest
+import yaml
 
 from a3c.config import values
 from a3c.config.files import read_mapping, to_yaml
@@ -61,10 +63,21 @@ def test_a_literal_keeps_its_meaning(text, value):
 def test_any_text_in_a_file_stays_as_typed():
     for text in texts([*PIECES, *"\"'\n\t,[{"], 100):
         content = {"k": {text[:20]: text, "edges": f"\u00a0{text} "}}
-        for written in (json.dumps(content), json.dumps(content, ensure_ascii=False, indent="\t"), to_yaml(content)):
+        as_utf8 = json.dumps(content, ensure_ascii=False, indent="\t")
+        escaped = as_utf8.replace("\u2028", "\\u2028").replace("\x85", "\\u0085")  # YAML takes these for line ends
+        for written in (json.dumps(content), escaped, to_yaml(content)):
             assert read(written) == content
 
 
-def test_tidying_a_file_leaves_its_text_alone():
-    content = "// note\nk:\n\u00a0\u00a0on:\u00a0a\u00a0b\n  007: =\n  block: |\n    // kept\n"
-    assert read(content) == {"k": {"on": "a\u00a0b", "007": "=", "block": "// kept\n"}}
+def test_keys_and_dates_are_text_and_switches_are_not():
+    content = "k:\n  on: a\u00a0b\n  007: =\n  day: 2020-01-02\n  fog: off\n  word: 'no'\n  n: 010\n  g: 9.810\n"
+    expected = {"on": "a\u00a0b", "007": "=", "day": "2020-01-02", "fog": False, "word": "no", "n": 10, "g": 9.81}
+    assert read(content) == {"k": expected}
+
+
+def test_what_is_written_is_read_alike_by_yaml_1_1():
+    content = {
+        "a": [1e-5, -1e22, 1.5e-7, math.inf, "no", "1e-4", "0x10", "a: b", "a:", "m:C", "", None],
+        "y": {"on": 1},
+    }
+    assert read(to_yaml(content)) == yaml.safe_load(to_yaml(content)) == content

@@ -8,6 +8,7 @@ from skimage.color import rgb2gray
 from a3c.envs import ids
 from a3c.envs.atari.frames import Palette
 from a3c.envs.atari.game import step_together
+from a3c.envs.atari.ids import atari_id
 from a3c.envs.batch import EnvBatch
 from a3c.envs.factory import EnvFactory
 from a3c.envs.probe import probe
@@ -35,16 +36,16 @@ def make(env, seed=3, render_mode=None, **given):
     ],
 )
 def test_ids_as_people_type_them(typed, name, skip, sticky):
-    game = ids.atari_id(typed)
+    game = atari_id(typed)
     assert (game.name, game.frameskip, game.sticky) == (name, skip, sticky)
-    assert ids.identify(typed, []).env == name
+    assert ids.identify(typed, []).id == name
 
 
 def test_every_registered_atari_id_keeps_its_meaning():
     specs = [spec for spec in gymnasium.registry.values() if "ale_py" in str(spec.entry_point)]
     assert len(specs) > 300
     for spec in specs:
-        game = ids.atari_id(spec.id)
+        game = atari_id(spec.id)
         theirs = (spec.id, spec.kwargs["game"], spec.kwargs["frameskip"], spec.kwargs["repeat_action_probability"])
         assert (game.name, game.rom, game.frameskip, game.sticky) == theirs
 
@@ -71,7 +72,7 @@ def test_hues_match_a_plain_version():
 
 def test_an_id_that_never_existed_lists_those_that_do():
     with pytest.raises(UsageError, match="PongNoFrameskip-v4"):
-        ids.atari_id("PongNoFrameskip-v5")
+        atari_id("PongNoFrameskip-v5")
 
 
 @pytest.mark.parametrize(
@@ -164,7 +165,7 @@ def test_games_stepped_together_match_games_stepped_alone(game, given):
     for env in together + alone:
         env.reset()
     for actions in np.random.default_rng(0).integers(6, size=(200, 3)):
-        outcomes = step_together(together, actions, lambda: None)
+        outcomes = step_together(together, actions)
         np.testing.assert_equal(outcomes, [env.step(action) for env, action in zip(alone, actions, strict=True)])
     assert (outcomes[0][0] != outcomes[1][0]).any()
 

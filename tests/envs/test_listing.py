@@ -16,7 +16,7 @@ def test_every_listed_id_is_one_that_env_takes(capsys):
     assert {"MsPacman-v5", "PongNoFrameskip-v4", "CartPole-v1", "Warehouse-v0", "MiniGrid-Empty-5x5-v0"} <= set(listed)
     assert {"JobAuction-v0", "pettingzoo:classic.tictactoe_v3"} <= set(listed)
     assert not {"Hopper-v2", "GymV26Environment-v0", "BabyAI-GoToObj-v0"} & set(listed)
-    assert [ids.identify(name, []).env.removeprefix("ALE/") for name in listed] == listed
+    assert [ids.identify(name, []).id.removeprefix("ALE/") for name in listed] == listed
     assert capsys.readouterr().out == ""
 
 

@@ -129,7 +129,7 @@ def test_a_checkpoint_from_elsewhere_imports_only_pettingzoo_itself():
     "typed", ["PettingZoo:TicTacToe", "pettingzoo:classic/tictactoe-v3", "pettingzoo:tictactoe_v3"]
 )
 def test_ids_as_people_type_them(typed):
-    assert ids.identify(typed, []).env == TIC_TAC_TOE
+    assert ids.identify(typed, []).id == TIC_TAC_TOE
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import yaml
 
-from a3c.envs.atari import game as atari
 from a3c.envs.atari.sprite import Sprite
 from a3c.envs.factory import EnvFactory
 from a3c.errors import UsageError
 from a3c.training.plan import make_plan
 from a3c.training.request import Request
-from tests.helpers import settings_for
+from tests.helpers import settings_for, with_sprite
 
 # The player's row and column, from the console's memory. The addresses are those of AtariARI (Anand et al. 2019).
 PLACES = {
@@ -22,7 +21,7 @@ PLACES = {
 
 
 def found_for(game, **given):
-    return atari.with_player_sprite(settings_for(f"{game}-v5", **given))
+    return with_sprite(settings_for(f"{game}-v5", **given))
 
 
 @pytest.mark.parametrize("game", PLACES)

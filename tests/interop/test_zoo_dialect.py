@@ -54,14 +54,16 @@ def test_an_entry_lies_over_stable_baselines3s_defaults_and_under_the_flags():
     assert "--dialect" not in process.stderr
 
 
-def test_without_the_flag_a_file_keeps_its_meaning_and_one_line_names_the_flag():
+def test_without_the_flag_the_looks_of_a_file_decide():
+    def entry(*words):
+        settings = json.loads(dry_run("--algo", "ppo", *words).stdout)
+        return settings["network"], settings["value_coef"]
+
     Path("ppo.yml").write_text(FILE)
-    process = dry_run("--algo", "ppo")
-    assert (json.loads(process.stdout)["envs_per_worker"], json.loads(process.stdout)["value_coef"]) == (8, 0.4)
-    assert process.stderr.count("add --dialect zoo") == 1
-    refused = dry_run("--algo", "ppo", "--env", "Acrobot-v1")
-    assert refused.returncode == 2
-    assert "add --dialect zoo" in refused.stderr
+    assert entry() == entry("--dialect", "zoo") == ("sb3", 0.8)
+    assert entry("--dialect", "a3c") == entry("--algo", "a3c") == ("a3c", 0.4)
+    Path("ppo.yml").write_text(FILE + "Pendulum-v1: {lr: 0.1}")
+    assert entry() == ("a3c", 0.4)
 
 
 def test_a_file_as_people_save_it_gives_the_same_settings():

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from a3c.config.registry import TRAITS
+from a3c.config.algorithms import ALGORITHMS
 from a3c.errors import UsageError
 from a3c.nets import devices
 from a3c.runs import checkpoint
@@ -45,7 +45,7 @@ def test_a_device_that_is_not_there_is_refused(device):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("algo", TRAITS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 @pytest.mark.parametrize("device", GPUS)
 def test_workers_learn_there_and_checkpoints_stay_on_the_cpu(device, algo):
     result = train("tests.toys:Detour-v0", device=device, workers=2, steps=16_000, **toy_flags(algo))
@@ -67,7 +67,7 @@ def test_the_same_seed_learns_there_what_it_learns_on_the_cpu(device, case):
     assert (weights(device, 96) - expected).norm() < 0.05 * (weights("cpu", 48) - expected).norm()
 
 
-@pytest.mark.parametrize("algo", TRAITS)
+@pytest.mark.parametrize("algo", ALGORITHMS)
 def test_no_network_holds_float64_which_apples_gpus_lack(algo):
     _, _, _, policy = built("Pendulum-v1" if algo in ("ddpg", "td3", "sac") else "CartPole-v1", algo=algo)
     assert {tensor.dtype for tensor in (*policy.parameters(), *policy.buffers())} == {torch.float32}

@@ -28,7 +28,7 @@ NETWORKS = [
 def played(opened, env, given):
     """Every output and gradient of one rollout, by name."""
     settings, _, spaces, policy = built(env, num_steps=STEPS, **given)
-    policy.choose_repeats()
+    policy.for_training()
     torch.manual_seed(0)
     images = torch.randint(0, 256, (STEPS + 1, 1, BATCH, *spaces.parts()[0].shape), dtype=torch.uint8)
     for weight in policy.parameters():  # biases start at 0 and gains at 1, which would hide them

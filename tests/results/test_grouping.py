@@ -1,21 +1,31 @@
+import dataclasses
 import random
 from pathlib import Path
 
 import pytest
 
+from a3c.config.layers import Layer
+from a3c.config.spellings import parse_layer
 from a3c.envs.atari.human_scores import BASELINES
-from a3c.envs.ids import atari_id
+from a3c.envs.atari.ids import atari_id
+from a3c.envs.defaults import draft_of
 from a3c.results.grouping import grouped
+from a3c.runs.experiment import Experiment, Provenance
 from a3c.runs.record import RunRecord
-from tests.helpers import settings_for
+from tests.written_runs import experiment
 
 
-def run(env="A-v0", loaded_from=None, **settings):
-    return RunRecord("r", Path("r"), env, {"env": env, **settings}, loaded_from)
+def record(made):
+    return RunRecord("r", Path("r"), made.settings.env, made)
+
+
+def run(env="A-v0", **chosen):
+    return record(experiment(env=env, **chosen))
 
 
 def resolved(env, **given):
-    return run(**vars(settings_for(env, **given)))
+    settings, sources, chosen = draft_of([Layer("a test", parse_layer({"env": env, **given}), True)]).checked()
+    return record(Experiment(settings, Provenance(sources, chosen)))
 
 
 def methods(*runs):
@@ -27,7 +37,7 @@ def methods(*runs):
     [
         {"seed": 5, "device": "cuda", "start_method": "spawn", "heartbeat": 5, "track": "wandb", "log_info": ["a"]},
         {"eval_freq": 10, "eval_episodes": 3, "save_freq": 10, "tensorboard_log": "board", "cluster": "other:1"},
-        {"predict_weights": False, "env_kwargs": {}, "heartbeat": 60, "hidden_size": 128.0},  # the built-in defaults
+        {"predict_weights": False, "env_kwargs": {}, "heartbeat": 60, "hidden_size": 64.0},  # the built-in defaults
         {"clip_range": 0.3},  # which A3C does not read
     ],
 )
@@ -38,8 +48,8 @@ def test_what_does_not_split_a_group(change):
 @pytest.mark.parametrize(
     ("change", "labels"),
     [
-        ({"lr": 1e-4}, ["lr 0.0007", "lr 0.0001"]),
-        ({"steps": 500}, ["steps none", "steps 500"]),
+        ({"lr": 1e-4}, ["lr 0.002", "lr 0.0001"]),
+        ({"steps": 500}, ["steps 1000000", "steps 500"]),
         ({"workers": 8}, ["default", "workers 8"]),
         ({"eval_temperature": 1.0}, ["eval_temperature 0", "eval_temperature 1"]),
         ({"cluster": "host:1"}, ["default", "cluster yes"]),
@@ -59,10 +69,16 @@ def test_algorithms_are_not_labelled_with_their_own_defaults_but_with_what_was_c
 
 
 def test_a_users_algorithm_is_labelled_with_its_own_settings_only_where_they_vary():
-    ppo = vars(settings_for("CartPole-v1", algo="ppo"))
-    own = [run(**ppo | {"algo": "absent:Aux", "base_algo": "ppo", "algo_kwargs": {"w": w}}) for w in (1, 2)]
+    own = [resolved("CartPole-v1", algo="absent:Aux", base_algo="ppo", algo_kwargs={"w": w}) for w in (1, 2)]
     assert methods(resolved("CartPole-v1"), own[0]) == ["a3c", "absent:Aux"]
-    assert methods(run(**ppo), *own) == ["ppo", "absent:Aux, algo_kwargs.w 1", "absent:Aux, algo_kwargs.w 2"]
+    ppo = resolved("CartPole-v1", algo="ppo")
+    assert methods(ppo, *own) == ["ppo", "absent:Aux, algo_kwargs.w 1", "absent:Aux, algo_kwargs.w 2"]
+
+
+def test_runs_whose_defaults_differ_are_told_apart():
+    made = [experiment(env="A-v0") for _ in range(2)]
+    on_eight_cores = made[1]._replace(settings=dataclasses.replace(made[1].settings, workers=8))
+    assert methods(record(made[0]), record(on_eight_cores)) == ["a3c, workers none", "a3c, workers 8"]
 
 
 def test_a_preset_is_named_and_not_all_that_follows_from_it():
@@ -90,12 +106,16 @@ def test_different_settings_never_share_a_name_and_equal_ones_always_share_a_gro
         "lr": [0.001, 0.002],
         "final_gamma": [None, 0.99],
         "env_kwargs": [{}, {"a": None}, {"a": 1}],
-        "crop": [None, {"top": 1}],
+        "crop": [None, {"crop1": 1, "crop2": 1, "dimension2": 80}],
     }
     for _ in range(60):
         runs = [run(**{key: rng.choice(values) for key, values in choices.items()}) for _ in range(rng.randint(1, 20))]
         groups = grouped(runs)
-        assert len({(each.env, each.method) for each in groups}) == len(groups) == len({repr(each) for each in runs})
+        assert (
+            len({(each.env, each.method) for each in groups})
+            == len(groups)
+            == len({repr(each.experiment) for each in runs})
+        )
         assert sum(len(each.runs) for each in groups) == len(runs)
 
 

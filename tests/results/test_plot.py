@@ -131,8 +131,8 @@ def test_tensorboard_cannot_stop_training(capsys):
 
 
 def test_runs_that_share_a_name_are_both_drawn(figures):
-    write_curve("a", [1], note="x" * 200, root="other")
-    write_curve("a", [2], note="y" * 200)
+    write_curve("a", [1], env_kwargs={"note": "x" * 200}, root="other")
+    write_curve("a", [2], env_kwargs={"note": "y" * 200})
     assert call(plot, "other/logs/a", "a", "logs/a", "--json")["groups"] == [["a"], ["a"]]
     assert len(set(legend(figures[0]))) == 2 and max(map(len, legend(figures[0])[0].splitlines())) < 80
 

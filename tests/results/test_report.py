@@ -59,12 +59,27 @@ def test_atari_is_human_normalised_and_kept_apart_from_raw_scores():
         ("raw", ["Grid-A-v0", "Grid-B-v0"], 4, 2.5),
         ("human-normalised", ["Breakout-v4", "ALE/Pong-v5"], 4, pytest.approx(0.75)),
     ]
-    assert "AirRaid has no published human score, so it is in no aggregate." in content["notes"]
+    assert content["aggregates"][0]["median"] == 11.5
+    normalized = {row["env"]: row["human_normalized"] for row in content["rows"]}
+    assert [normalized[env] for env in ("ALE/Pong-v5", "ALE/AirRaid-v5", "Grid-A-v0")] == [
+        pytest.approx(0.5),
+        None,
+        None,
+    ]
+    assert "ALE/AirRaid-v5 has no published human score, so it is in no aggregate." in content["notes"]
     assert "| 2 environments, human-normalised scores | a3c       |    4 | 0.75 |" in call(report)
     assert [(row["mean"], row["iqm"]) for row in read_csv(call(report, "--format", "csv"))[4:6]] == [
         ("5.5", ""),
-        ("", "2.5"),
+        ("11.5", "2.5"),
     ]
+
+
+def test_the_median_and_the_mean_are_over_games():
+    write_seeds("a", [-20.7, 14.6, 14.6, 14.6], env="ALE/Pong-v5")
+    write_seeds("b", [0], env="ALE/Freeway-v5"), write_seeds("c", [88.8], env="Freeway-v4")
+    (aggregate,) = call(report, "--json")["aggregates"]
+    assert [aggregate["median"], aggregate["mean"]] == pytest.approx([0.75, 1.25])
+    assert re.search(r"\| Median \| Mean \|\n.*\n.*\|  0.750 \| 1.25 \|", call(report))
 
 
 def test_a_score_is_normalised_for_the_game_that_it_was_measured_on():
@@ -87,7 +102,7 @@ def test_runs_with_no_final_score_are_named_and_left_out(capsys):
     write_seeds("a", [1, 3, None, 50, 60, 70])
     with Path("logs/a_4/events.jsonl").open("a") as file:  # resumed with a larger budget, and then killed
         file.write(f"\n{json.dumps(event('start', 100))}\n{json.dumps(event('progress', 120))}\n")
-    Path("logs/a_5/events.jsonl").write_text(json.dumps(event("start", 0, format=2)))
+    Path("logs/a_5/events.jsonl").write_text(json.dumps(event("start", 0, format=3)))
     with RunFolder.at("a_3", Path("logs"), Path("modeldata")).locked():
         content = call(report, "--json")
     (row,) = content["rows"]
@@ -162,7 +177,7 @@ def test_names_stay_text_in_every_format():
 def test_the_command_imports_nothing_that_a_run_names_and_overwrites_no_log():
     Path("planted.py").write_text("open('imported', 'w')")
     names = {"env": "planted:A-v0", "algo": "planted:A", "encoder": "planted:B", "gym_packages": ["planted"]}
-    write_seeds("a", [1, 2], **names, weight=3)
+    write_seeds("a", [1, 2], **names)
     process = command("report", "--json")
     assert json.loads(process.stdout)["rows"][0]["mean"] == statistics.fmean([1, 2]) and not Path("imported").exists()
     for words in (["absent"], ["--episodes-csv", "logs/a_0/events.jsonl"], ["-o", "x", "--episodes-csv", "x"]):

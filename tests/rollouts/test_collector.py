@@ -6,12 +6,14 @@ import torch
 
 from a3c.envs.batch import EnvBatch
 from a3c.rollouts.collector import Collector
+from a3c.rollouts.held_actions import HeldActions
 from tests.helpers import built
 
 
 def collector_for(env, envs=3, **given):
-    settings, factory, spaces, policy = built(env, normalize_rewards=False, **given)
+    settings, factory, spaces, policy = built(env, training=True, normalize_rewards=False, **given)
     batch = EnvBatch(factory, spaces, range(envs))
+    batch = HeldActions(batch, settings.action_repeat) if settings.action_repeat > 1 else batch
     return Collector(batch, policy, settings, np.random.default_rng(0), lambda: None), policy
 
 

@@ -20,7 +20,7 @@ def path():
 
 def test_it_holds_only_tensors_and_plain_values(path):
     content = torch.load(path, weights_only=True)
-    assert (content["format"], content["version"], content["steps"]) == ("a3c-checkpoint", 1, 64)
+    assert (content["format"], content["version"], content["steps"]) == ("a3c-checkpoint", 2, 64)
     assert {"settings", "spaces", "weights", "statistics", "score", "checksum", "optimizer"} <= set(content)
 
 
@@ -52,7 +52,7 @@ class Trap:
     [
         ({"weights": Trap()}, "holds pickled Python objects"),
         ({"layer.weight": torch.zeros(2)}, "is not an a3c checkpoint"),
-        ({"format": "a3c-checkpoint", "version": 2}, "has the newer format 2"),
+        ({"format": "a3c-checkpoint", "version": 3}, "has the newer format 3"),
         ({"format": "a3c-checkpoint", "version": 1}, "is damaged"),
     ],
 )

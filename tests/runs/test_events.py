@@ -47,8 +47,8 @@ def test_a_rewind_reads_only_the_end(monkeypatch):
 
 
 def test_a_newer_log_is_not_rewound():
-    write([{"kind": "start", "steps": 0, "seconds": 0, "format": 2}, {"kind": "end", "steps": 9, "seconds": 9}])
+    write([{"kind": "start", "steps": 0, "seconds": 0, "format": 3}, {"kind": "end", "steps": 9, "seconds": 9}])
     before = LOG.read_bytes()
-    with pytest.raises(UsageError, match="newer format 2"):
+    with pytest.raises(UsageError, match="newer format 3"):
         events.rewind(LOG, 5, 5)
     assert LOG.read_bytes() == before

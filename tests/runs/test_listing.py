@@ -9,7 +9,7 @@ import pytest
 
 from a3c.errors import UsageError
 from a3c.runs import __main__ as runs
-from a3c.runs import identity
+from a3c.runs import marks
 from a3c.runs.folder import RunFolder
 from tests.helpers import FIXTURES, Running, train, train_briefly
 from tests.written_runs import call, event, write_run
@@ -40,7 +40,13 @@ def refused(*words, match):
 
 def test_every_run_is_listed_whatever_is_left_of_it(capsys):
     assert listed() == {}
-    write_run("r_10", 3, [event("eval", 5, mean=8), event("eval", 9, mean=4)], algo="absent:Algo", seed=0)
+    write_run(
+        "r_10",
+        3,
+        [event("eval", 5, mean=9, best_score=8), event("eval", 9, mean=4, best_score=8)],
+        algo="absent:Algo",
+        seed=0,
+    )
     write_run("r_2", None, loaded_from="pole.pt")
     shutil.rmtree(write_run("no_logs", 1))
     (write_run("no_events", 1) / "events.jsonl").unlink()
@@ -126,7 +132,7 @@ def test_folders_that_were_renamed_moved_or_are_one_go_together():
     assert removed_by("c", "--model-dir", "disk") == ["disk/c", "logs/c"]
     logs = write_run("d", 1)
     Path("modeldata/d/last.pt").rename(logs / "last.pt"), shutil.rmtree("modeldata")
-    identity.record("id", "A-v0", logs, logs)
+    marks.write(logs, "id", "A-v0", logs)
     with RunFolder("d", logs, logs).locked():
         assert refused("d", "--model-dir", "logs", match="still running")
     assert removed_by("d", "--model-dir", "logs") == ["logs/d"] and not logs.exists()
@@ -146,7 +152,7 @@ def test_nothing_is_deleted_unless_all_can_be(name):
     write_run("a", 1), write_run("b", 1)
     Path("settings.yml").touch()
     Path("logs/link").symlink_to("b")
-    (write_run("newer", 1) / "run.json").write_text('{"format": 2}')
+    (write_run("newer", 1) / "run.json").write_text('{"format": 3}')
     Path("modeldata/pretrained").mkdir(), Path("modeldata/pretrained/best.pt").touch()
     assert refused("a", name, match=r"There is no run|is a link|different runs|newer format")
 
@@ -158,5 +164,5 @@ def test_a_released_run_is_told_from_a_namesake_by_its_checkpoint():
         ("finished", "modeldata/sac"),
     ]
     shutil.copytree("modeldata/lstm", "modeldata/sac", dirs_exist_ok=True)
-    assert refused("sac", match="may belong to different runs")
+    assert refused("sac", match="belong to different runs")
     assert removed_by("lstm") == ["logs/lstm", "modeldata/lstm"]

@@ -8,9 +8,9 @@ import pytest
 from a3c.config.spellings import parse_layer
 from a3c.errors import UsageError
 from a3c.models import catalogue
-from a3c.runs import checkpoint, folder
+from a3c.runs import checkpoint, marks
 from a3c.runs.events import read_events
-from a3c.runs.identity import recorded_id
+from a3c.runs.finding import Run
 from a3c.runs.outputs import check_outputs
 from a3c.system.signals import StopRequest
 from a3c.training import supervisor
@@ -18,6 +18,10 @@ from a3c.training.request import Request
 from tests.helpers import FIXTURES, events, train_briefly
 
 LOCAL = ("logs", "modeldata")
+
+
+def recorded_id(folder):
+    return marks.read(folder).id
 
 
 def files(*folders):
@@ -95,7 +99,7 @@ def test_play_and_plot_never_take_a_namesake_for_a_path(two_runs):
     for root in (Path(), Path("backup")):
         for given in (root / "logs/a", root / "modeldata/a"):
             assert catalogue.choose(str(given), Path("modeldata"))[0].samefile(root / "modeldata/a/best.pt")
-            assert folder.find(str(given), Path("logs"), "events.jsonl").samefile(root / "logs/a")
+            assert Run.locate(str(given), needs="logs").logs.samefile(root / "logs/a")
     shutil.rmtree("backup/modeldata")
     with pytest.raises(UsageError, match="backup/logs/a holds no checkpoint"):
         catalogue.choose("backup/logs/a", Path("modeldata"))

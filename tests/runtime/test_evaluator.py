@@ -21,15 +21,17 @@ def test_the_copy_that_was_scored_is_the_one_saved():
     Evaluator(job, factory, 1, 0, messages.append).evaluate(lambda: model.weights.add_(1) is not None)
     saved = checkpoint.load(Path("best.pt"))
     torch.testing.assert_close(saved.weights, scored)
-    assert (saved.steps, saved.score, len(messages[0]["returns"])) == (77, messages[0]["mean"], 19)
+    assert (saved.steps, saved.score, len(messages[0]["returns"])) == (77, messages[0]["best_score"], 19)
 
 
-def test_the_best_of_negative_scores_is_kept():
-    result = train_briefly("Faulty-v0", steps=160, eval_freq=16, env_kwargs={"delay": 0})
-    best = max(events(result.run, "eval"), key=lambda event: event["mean"])
-    assert [event["steps"] for event in events(result.run, "eval")] == list(range(16, 161, 16))
-    assert best["steps"] != 160 and result.best_score == best["mean"] < 0
-    assert checkpoint.load(result.best).steps == best["steps"]
+def test_evaluations_play_the_same_starts_and_the_final_score_is_from_others():
+    result = train_briefly("Faulty-v0", steps=160, eval_freq=16, eval_episodes=5, env_kwargs={"delay": 0})
+    *usual, final = events(result.run, "eval")  # no action changes this toy's returns, and they are negative
+    assert [event["steps"] for event in (*usual, final)] == list(range(16, 161, 16))
+    assert len({tuple(event["returns"]) for event in usual}) == 1 and len(set(usual[0]["returns"])) == 5
+    assert set(final["returns"]).isdisjoint(usual[0]["returns"])
+    assert [event["saved"] for event in usual] == [True] + [False] * 8 and usual[0]["best_score"] != usual[0]["mean"]
+    assert checkpoint.load(result.best).steps == 160 and result.best_score == result.final_score == final["mean"]
 
 
 def test_nothing_below_the_level_is_saved():

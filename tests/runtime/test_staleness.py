@@ -6,13 +6,16 @@ import pytest
 import torch
 
 from a3c import algos
-from a3c.config.concurrency import with_defaults_for
+from a3c.config.layers import Layer
+from a3c.config.spellings import parse_layer
+from a3c.envs.defaults import draft_of
 from a3c.errors import UsageError
 from a3c.optim import optimizers
 from a3c.optim.shared_model import SharedModel
 from a3c.runs import checkpoint
 from a3c.runtime.counters import SharedCounters
 from a3c.runtime.store import SharedStore
+from a3c.training.many_workers import for_many_workers
 from tests.helpers import built, events, settings_for, train, train_briefly
 
 
@@ -110,7 +113,8 @@ def test_four_quarter_batches_move_the_weights_as_far_as_one_whole(optimizer):
     ],
 )
 def test_defaults_follow_the_workers_that_run_at_once(cores, given, expected):
-    settings = with_defaults_for(cores, settings_for("Breakout-v5", **given), given, is_atari=True)
+    draft = draft_of([Layer("a test", parse_layer({"env": "Breakout-v5", **given}), is_chosen=True)])
+    settings = draft.adapted(for_many_workers(draft.merged(), cores, draft.kind.cheap_batch)).checked().settings
     assert (settings.predict_weights, settings.envs_per_worker, settings.reference_batch) == expected
 
 

@@ -54,18 +54,6 @@ def test_an_evaluation_environment_must_fit_the_network():
         train_briefly(eval_env="Acrobot-v1")
 
 
-def test_the_final_score_is_that_of_the_last_weights_and_not_the_best():
-    Path("bonus").touch()
-
-    def callback(event):
-        if event["kind"] == "eval":
-            Path("bonus").unlink(missing_ok=True)
-
-    given = {"env_kwargs": {"bonus": "bonus"}, "steps": 64, "eval_freq": 16, "workers": 0}
-    result = a3c.train("Detour-v0", callback=callback, **given, **SMALL)
-    assert result.best_score >= 100 > 1 >= result.final_score
-
-
 def test_fine_tuning_keeps_the_layers_that_fit_and_names_the_others():
     source = train_briefly(run="pole", memory="lstm")
     result = train("Acrobot-v1", load=Path("pole"), steps=8, lr=1e-12, max_episode_length=5, seed=3, **SMALL)

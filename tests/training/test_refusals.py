@@ -29,7 +29,7 @@ def assert_refused(process, *phrases):
         ("--workers -1", "from 0 to 256"),
         ("-n 1e99", "from 1 to 1,000,000,000,000"),
         ("--time -5m", "above 0"),
-        ("--env", "expected one argument"),
+        ("--env", "expected at least one argument"),
         ("--env MsPacmen-v5", "Did you mean MsPacman-v5?"),
         ("--run ../up", "plain folder name"),
     ],

@@ -69,7 +69,7 @@ def other_game(path):
     ("damage", "cause"),
     [
         (lambda path: path.write_bytes(path.read_bytes()[:999]), "is truncated"),
-        (lambda path: torch.save(torch.load(path) | {"version": 2}, path), "has the newer format 2"),
+        (lambda path: torch.save(torch.load(path) | {"version": 3}, path), "has the newer format 3"),
         (other_game, "was trained on Acrobot-v1"),
     ],
 )

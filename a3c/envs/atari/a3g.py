@@ -6,20 +6,19 @@ docs/older_models.md compares these frames with those of the `classic` preset.
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 from ale_py import Action, ALEInterface
 
-from a3c.envs.atari.frames import ClassicFrames
+from a3c.envs.atari.frames import Advance, ClassicFrames
 
 ARGUMENT = "classic_frames"  # of an Atari game
 KINDS = ("rgb2gray", "mean", "area")  # the preset's own, A3G's earlier ones, and A3G's present ones
 FRAME_SKIP = 4  # of a NoFrameskip id
 HELD_SCREENS = 2  # with a NoFrameskip id, an observation is the brightest of the present screen and so many before it
 MAX_NO_OPS = 30
-Advance = Callable[[int], float]  # plays one step without looking at it, and returns its reward
 
 
 class A3GFrames(ClassicFrames):
@@ -34,7 +33,12 @@ class A3GFrames(ClassicFrames):
     """
 
     def __init__(
-        self, ale: ALEInterface, crop: Mapping[str, int], kind: str, actions: Sequence[Action], is_no_frameskip: bool
+        self,
+        ale: ALEInterface,
+        crop: Mapping[str, int] | None,
+        kind: str,
+        actions: Sequence[Action],
+        is_no_frameskip: bool,
     ) -> None:
         super().__init__(ale, crop)
         self._kind = kind
@@ -54,7 +58,6 @@ class A3GFrames(ClassicFrames):
         return np.asarray(small @ np.array([0.2989, 0.587, 0.114]), np.float32)
 
     def begin_game(self, rng: np.random.Generator, advance: Advance) -> None:
-        """Between a reset and its observation."""
         self._held.clear()
         for _ in range(rng.integers(1, MAX_NO_OPS + 1) if self._starts_with_no_ops else 0):
             self._ale.act(Action.NOOP)
@@ -63,7 +66,6 @@ class A3GFrames(ClassicFrames):
         self._lives = self._ale.lives()
 
     def begin_life_if_lost(self, advance: Advance) -> float:
-        """Between a step and its observation. Returns the reward of any moves that it made."""
         reward = 0.0
         if 0 < self._ale.lives() < self._lives and not self._ale.game_over():
             self.observe(first=False)  # the running statistics count the frame that ended the life

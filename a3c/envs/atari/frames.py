@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from a3c.errors import UsageError
 
 MIN_OPENCV = (4, 13)  # the first whose look-up tables take 16 bits
 EDGE = 32  # the bit of grey that is flipped along the edges of a picture that wraps around, so that they still show
+Advance = Callable[[int], float]  # plays one step without looking at it, and returns its reward
 
 
 def _rows(crop: Mapping[str, int] | None) -> slice:
@@ -60,7 +62,28 @@ def _hues(ale: ALEInterface) -> np.ndarray:
     return np.asarray(np.clip(ale.getScreenRGB() @ np.array([0.1, 0.4, -0.5]) + 128.5, 1, 255))
 
 
-class FastFrames:
+class Frames(Protocol):
+    """Turns one game's screens into observations. Only `observe` must be defined."""
+
+    space: Box
+
+    def observe(self, first: bool) -> np.ndarray:
+        """The observation of the present screen. `first` marks the one that begins a game."""
+
+    def hold(self) -> None:
+        """Take in a screen that comes shortly before a step's last one."""
+        return
+
+    def begin_game(self, rng: np.random.Generator, advance: Advance) -> None:
+        """Make any moves between a reset and its observation."""
+        return
+
+    def begin_life_if_lost(self, advance: Advance) -> float:
+        """Make any moves between a step and its observation, and return their reward."""
+        return 0.0
+
+
+class FastFrames(Frames):
     """Bytes [height, 80, channels]: the grey screen at half size, what changed in each of the last steps, and hues.
 
     A change is `new - old + 128`, saturated. Halving is an exact 2 x 2 mean, which loses no one-pixel ball and is
@@ -154,17 +177,17 @@ class FastFrames:
         np.concatenate((lifted[:, column:], lifted[:, :column]), 1, out=picture)
 
 
-class ClassicFrames:
+class ClassicFrames(Frames):
     """Floats of shape [80, 80, 1], standardised by this game's own running statistics."""
 
     DECAY = 0.9999
 
-    def __init__(self, ale: ALEInterface, crop: Mapping[str, int]) -> None:
+    def __init__(self, ale: ALEInterface, crop: Mapping[str, int] | None) -> None:
         from skimage.color import rgb2gray  # slow to import, and only this preset needs it
 
         self._ale = ale
         self._rows = _rows(crop)
-        self._height = crop["dimension2"]
+        self._height = crop["dimension2"] if crop else 80
         self._to_grey = rgb2gray
         self.space = Box(-np.inf, np.inf, (80, 80, 1), np.float32)
         self._mean = self._std = 0.0
@@ -185,7 +208,7 @@ class ClassicFrames:
         return np.asarray((frame - self._mean / bias) / (self._std / bias + 1e-8), np.float32)[..., None]
 
 
-class RawFrames:
+class RawFrames(Frames):
     """What Gymnasium's own Atari environment gives for an `obs_type`."""
 
     def __init__(self, ale: ALEInterface, obs_type: str) -> None:
@@ -201,7 +224,7 @@ def _fast_frames(ale: ALEInterface, settings: Settings) -> FastFrames:
     return FastFrames(ale, settings.crop, settings.frame_stack, settings.color, player)
 
 
-PIPELINES: dict[str, Callable[[ALEInterface, Settings], FastFrames | ClassicFrames]] = {
+PIPELINES: dict[str, Callable[[ALEInterface, Settings], Frames]] = {
     "fast": _fast_frames,
-    "classic": lambda ale, settings: ClassicFrames(ale, settings.crop or {}),
+    "classic": lambda ale, settings: ClassicFrames(ale, settings.crop),
 }

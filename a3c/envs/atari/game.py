@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -17,18 +15,15 @@ from gymnasium.utils import seeding
 from a3c.config import values
 from a3c.config.presets import PRESETS
 from a3c.config.schema import Settings, parse_value
-from a3c.envs import ids
 from a3c.envs.atari import a3g
 from a3c.envs.atari.a3g import A3GFrames
-from a3c.envs.atari.frames import PIPELINES, ClassicFrames, FastFrames, RawFrames
+from a3c.envs.atari.frames import PIPELINES, FastFrames, Frames, RawFrames
+from a3c.envs.atari.ids import AtariId
 from a3c.envs.atari.settings import wrappers_frame_skip
 from a3c.envs.atari.sprite import Sprite, find_player
-from a3c.envs.ids import AtariId
 from a3c.errors import UsageError, suggestion
 
 FRAMES_PER_SECOND = 60
-FRAME_SETTINGS = ("preset", "crop", "frame_stack", "color", "max_pool", "egocentric", "player_sprite", "count_lives")
-Frames = FastFrames | ClassicFrames | RawFrames
 StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
@@ -53,7 +48,7 @@ _ARGUMENTS: dict[str, values.Parser] = {
 }
 
 
-def _options(game: AtariId, settings: Settings) -> dict[str, Any]:
+def game_options(game: AtariId, settings: Settings) -> dict[str, Any]:
     options: dict[str, Any] = {
         "frameskip": game.frameskip,
         "repeat_action_probability": game.sticky,
@@ -77,46 +72,19 @@ def _is_a3g(options: dict[str, Any]) -> bool:
 
 def held_screens(game: AtariId, settings: Settings) -> int:
     """How many screens before a step's last one its observation takes in. The frames' `hold` is to get each."""
-    options = _options(game, settings)
+    options = game_options(game, settings)
     if _is_a3g(options):
         return a3g.HELD_SCREENS if game.frameskip == 1 else 0
     return int(settings.max_pool and "obs_type" not in options)
 
 
 def make_frames(ale: ALEInterface, actions: Sequence[Action], game: AtariId, settings: Settings) -> Frames:
-    options = _options(game, settings)
+    options = game_options(game, settings)
     if "obs_type" in options:
         return RawFrames(ale, options["obs_type"])
     if _is_a3g(options):
-        return A3GFrames(ale, settings.crop or {}, options[a3g.ARGUMENT], actions, game.frameskip == 1)
+        return A3GFrames(ale, settings.crop, options[a3g.ARGUMENT], actions, game.frameskip == 1)
     return PIPELINES[PRESETS[settings.preset].frames](ale, settings)
-
-
-def _game_with_frames(settings: Settings) -> AtariId | None:
-    """Only an id that is an Atari game's once resolved counts: Gymnasium has a Blackjack too."""
-    with contextlib.suppress(UsageError):
-        game = ids.atari_id(settings.env)
-        if game and game.name == settings.env and "obs_type" not in settings.env_kwargs:
-            return game
-    return None
-
-
-def frame_keywords(settings: Settings) -> dict[str, Any] | None:
-    """What `a3c.wrappers.AtariFrames` needs to repeat a run's frames. None if the run has no such frames."""
-    if _game_with_frames(settings) is None:
-        return None
-    keywords = {name: getattr(settings, name) for name in FRAME_SETTINGS}
-    return keywords | {name: value for name, value in settings.env_kwargs.items() if name == a3g.ARGUMENT}
-
-
-def gymnasium_kwargs(settings: Settings) -> dict[str, Any]:
-    """What `gymnasium.make` needs, beside the id, to repeat a run's environment."""
-    game = _game_with_frames(settings)
-    if game is None:
-        return settings.env_kwargs
-    options = _options(game, settings)
-    changed = [*settings.env_kwargs, *["frameskip"] * (options["frameskip"] != game.frameskip)]
-    return {name: options[name] for name in changed if name != a3g.ARGUMENT}
 
 
 class AtariGame(gymnasium.Env[np.ndarray, Any]):
@@ -124,7 +92,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
 
     def __init__(self, game: AtariId, settings: Settings, seed: int | None, render_mode: str | None = None) -> None:
         self._game = game
-        self._options = _options(game, settings)
+        self._options = game_options(game, settings)
         self._frameskip = self._options["frameskip"]  # Gymnasium's AtariPreprocessing looks for this name
         self._wrappers_skip = wrappers_frame_skip(settings)
         self._count_lives = settings.count_lives
@@ -153,7 +121,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         if self._is_continuous:  # the joystick's radius and angle, and the fire button
             self.action_space = gymnasium.spaces.Box(*np.array([[0, -np.pi, 0], [1, np.pi, 1]], np.float32))
         self._frames = make_frames(self.ale, self._actions, game, settings)
-        self.total_reward = 0  # since it was built. Scores are read here, as a wrapper may change the rewards.
+        self.total_reward = 0  # since it was built
         self.observation_space = self._frames.space
         self._lives = 0
 
@@ -193,8 +161,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
             self._load(seed)
         self._unused_seed = None
         self.ale.reset_game()
-        if isinstance(self._frames, A3GFrames):
-            self._frames.begin_game(self.np_random, self.advance)
+        self._frames.begin_game(self.np_random, self.advance)
         self._lives = self.ale.lives()
         return self._frames.observe(first=True), {}
 
@@ -204,7 +171,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         for left in reversed(
             range(self._frameskip if isinstance(self._frameskip, int) else self.np_random.integers(*self._frameskip))
         ):
-            if left < self._held_screens and isinstance(self._frames, FastFrames | A3GFrames):
+            if left < self._held_screens:
                 self._frames.hold()
             reward += self.ale.act(code, strength)
             if self.render_mode:
@@ -212,9 +179,7 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         return reward
 
     def step(self, action: Any) -> StepResult:
-        reward: float = self.advance(action)
-        if isinstance(self._frames, A3GFrames):
-            reward += self._frames.begin_life_if_lost(self.advance)
+        reward = self.advance(action) + self._frames.begin_life_if_lost(self.advance)
         return self.step_result(self._frames.observe(first=False), reward)
 
     def advance(self, action: Any, frames: int | None = None) -> int:
@@ -249,14 +214,10 @@ class AtariGame(gymnasium.Env[np.ndarray, Any]):
         return self.ale.getScreenRGB()
 
 
-def with_player_sprite(settings: Settings) -> Settings:
-    """An `egocentric` run's settings with the sprite to follow, unless they name one. It is stored with the run."""
-    game = _game_with_frames(settings)
-    if game is None or not settings.egocentric or settings.player_sprite:
-        return settings
-    options = _options(game, settings)
-    sprite = _player_of(game, *((name, options[name]) for name in ("mode", "difficulty") if name in options))
-    return dataclasses.replace(settings, player_sprite=sprite._asdict() if sprite else None)
+def player_of(game: AtariId, settings: Settings) -> Sprite | None:
+    """The sprite that the joystick moves, in the run's mode and difficulty."""
+    options = game_options(game, settings)
+    return _player_of(game, *((name, options[name]) for name in ("mode", "difficulty") if name in options))
 
 
 @functools.cache
@@ -266,22 +227,13 @@ def _player_of(game: AtariId, *variant: tuple[str, int]) -> Sprite | None:
     return find_player(env.ale)
 
 
-def has_own_frames(env: Any) -> bool:
-    """Whether this is an Atari game whose observations start as a preset's frames, which it stacks itself."""
-    return isinstance(env.unwrapped, AtariGame) and not isinstance(env.unwrapped._frames, RawFrames)
-
-
-def step_together(envs: Sequence[Any], actions: Sequence[Any], heartbeat: Callable[[], object]) -> list[Any]:
-    """Step each of several like environments. Unwrapped Atari games all advance before any is looked at.
+def step_together(envs: Sequence[Any], actions: Sequence[Any]) -> list[Any] | None:
+    """Advance all of several like games before any is looked at. None, with no step made, if they are of another sort.
 
     An emulator pushes all other code out of the CPU's caches, which doubles the cost of the picture work behind it.
     """
-    if not all(isinstance(env, AtariGame) and isinstance(env._frames, FastFrames) for env in envs):
-        results = []
-        for env, action in zip(envs, actions, strict=True):
-            results.append(env.step(action))
-            heartbeat()
-        return results
+    if not isinstance(envs[0], AtariGame) or not isinstance(envs[0]._frames, FastFrames):
+        return None
     first, frames = envs[0], [env._frames for env in envs]
     if first._held_screens and isinstance(first._frameskip, int) and not first.render_mode:
         rewards = [env.advance(action, first._frameskip - 1) for env, action in zip(envs, actions, strict=True)]

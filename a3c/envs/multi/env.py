@@ -17,6 +17,7 @@ from a3c.envs.multi.opponents import SavedOpponent, Turn
 from a3c.errors import UsageError, suggestion
 
 Observation = dict[str, Any]  # in the space that all agents have in common
+AGENT_SCORES = "agent_scores"  # the key of an episode's last info
 
 
 class Outcome(NamedTuple):
@@ -145,7 +146,7 @@ class MultiAgentEnv(gymnasium.Env[Observation, Any]):
         sides: dict[str, dict[str, float]] = {"agents": {}, "opponents": {}}
         for agent, name in enumerate(self.agent_spaces.names):
             sides["agents" if agent in self._learners else "opponents"][name] = float(self._scores[agent])
-        return {"seat_scores": sides}  # users of `Agent.make_env` see this key
+        return {AGENT_SCORES: sides}
 
     def render(self) -> Any:
         return self.game.render()

@@ -13,7 +13,7 @@ from a3c.algos.returns import advantages_of
 from a3c.envs.batch import EnvBatch
 from a3c.errors import UsageError
 from a3c.rollouts.collector import Collector
-from a3c.rollouts.repeats import step_with_repeats
+from a3c.rollouts.held_actions import HeldActions
 from a3c.runs import checkpoint
 from tests.helpers import built, events, train, train_briefly
 
@@ -25,15 +25,15 @@ def test_a_held_action_is_its_single_steps(env):
     alone = [EnvBatch(factory, spaces, [seed]) for seed in range(3)]
     rng, cut_short, finals = np.random.default_rng(0), 0, 0
     for _ in range(150):
-        actions, repeats = rng.integers(2, size=(3, 1)), rng.integers(1, 4, size=3)
-        step, durations = step_with_repeats(together, actions, repeats)
+        actions, repeats = rng.integers(2, size=(3, 1)), rng.choice([1, 3], size=3)
+        step = HeldActions(together, 3).step(np.c_[actions, repeats > 1])
         scores = []
         for row, one in enumerate(alone):
             singles = [one.step(actions[[row]])]
             while len(singles) < repeats[row] and not singles[-1].done[0]:
                 singles.append(one.step(actions[[row]]))
             last = singles[-1]
-            assert durations[row] == len(singles)
+            assert step.durations[row] == len(singles)
             assert step.rewards[row] == sum(each.rewards[0] for each in singles)
             assert (step.done[row], step.truncated[row]) == (last.done[0], last.truncated[0])
             assert np.array_equal(step.observations[0][row], last.observations[0][0])
@@ -49,12 +49,16 @@ def test_a_held_action_is_its_single_steps(env):
 
 
 def test_a_held_action_is_discounted_for_all_its_steps():
-    settings, factory, spaces, policy = built("Endless-v0", action_repeat=3, normalize_rewards=False, num_steps=6)
-    collector = Collector(EnvBatch(factory, spaces, range(4)), policy, settings, np.random.default_rng(0), lambda: None)
+    settings, factory, spaces, policy = built(
+        "Endless-v0", training=True, action_repeat=3, normalize_rewards=False, num_steps=6
+    )
+    collector = Collector(
+        HeldActions(EnvBatch(factory, spaces, range(4)), 3), policy, settings, np.random.default_rng(0), lambda: None
+    )
     rollout = collector.collect(None)
     durations = np.where(rollout.actions[..., 1], 3, 1)
     assert set(durations.flat) == {1, 3}
-    assert collector.repeated_steps == durations.sum() - 24
+    assert collector.extra_steps == durations.sum() - 24
     starts = durations.cumsum(0) - durations
     expected = (0.9**starts * durations).sum(0) + 0.9 ** durations.sum(0) * rollout.next_value
     returns = advantages_of(rollout, 0.9, 1)[0] + rollout.values[0].detach()
@@ -69,7 +73,7 @@ def test_in_play_the_memory_takes_in_the_steps_that_it_would_in_training(repeat)
     playing.repeat.weight.data[1] -= playing.repeat.weight.data[1].mean()
     playing.repeat.weight.data[0] = 0
     training = copy.deepcopy(playing)
-    training.choose_repeats()
+    training.for_training()
     observations, first = torch.randn(60, 3, 4) * 3, torch.rand(60, 3) < 0.1
     logits, _, final_state = playing.heads([observations], playing.initial_state(3), first)
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from a3c.config import credentials
+from a3c import credentials
 from a3c.shell import shell_line
 
 

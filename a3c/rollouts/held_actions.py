@@ -7,22 +7,38 @@ Evaluations choose anew at every step, but their memory skips the same steps (`P
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from a3c.envs.batch import EnvBatch, Step
+from a3c.envs.batch import EnvBatch, Observations, Step
 
 
-def step_with_repeats(envs: EnvBatch, actions: np.ndarray, repeats: np.ndarray) -> tuple[Step, np.ndarray]:
-    """Take each environment's action `repeats` [B] times, or until its episode ends, as if that were one step.
+class HeldActions:
+    """A batch of environments whose actions have one more component, the last: whether to take them `repeat` times."""
 
-    Also returns how many steps each one took.
-    """
-    step = envs.step(actions)
-    durations = np.ones(len(actions), int)
-    while rows := np.flatnonzero((durations < repeats) & ~step.done).tolist():
-        step = _followed_by(step, envs.step(actions[rows], rows), rows)
-        durations[rows] += 1
-    return step, durations
+    def __init__(self, envs: EnvBatch, repeat: int) -> None:
+        self._envs = envs
+        self._repeat = repeat
+
+    def __len__(self) -> int:
+        return len(self._envs)
+
+    def add(self, seeds: Sequence[int]) -> None:
+        self._envs.add(seeds)
+
+    def observations(self) -> Observations:
+        return self._envs.observations()
+
+    def step(self, actions: np.ndarray) -> Step:
+        """A held action is one step, with its duration. It ends early if its episode does."""
+        actions, repeats = actions[:, :-1], np.where(actions[:, -1], self._repeat, 1)
+        step = self._envs.step(actions)
+        durations = np.ones(len(actions), int)
+        while rows := np.flatnonzero((durations < repeats) & ~step.done).tolist():
+            step = _followed_by(step, self._envs.step(actions[rows], rows), rows)
+            durations[rows] += 1
+        return step._replace(durations=durations)
 
 
 def _followed_by(step: Step, later: Step, rows: list[int]) -> Step:

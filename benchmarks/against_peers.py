@@ -21,8 +21,10 @@ from benchmarks import throughput
 from benchmarks.common import run
 from benchmarks.references import REFERENCES
 from benchmarks.results import FOLDER, Record, Results, commit_of
-from benchmarks.suite import BUDGET_STEPS, CALIBRATION_TURNS, SCORING_SEED
+from benchmarks.suite import BUDGET_STEPS, CALIBRATION_TURNS
 from benchmarks.turns import Counting, speeds
+
+SCORING_SEED = 10_000
 
 
 def budget_seconds(game: str) -> int:

@@ -9,8 +9,13 @@ from __future__ import annotations
 
 from a3c.envs.atari.human_scores import BASELINES
 
-TUNING_GAMES = ("MsPacman", "Pong", "Breakout", "SpaceInvaders", "Qbert", "Seaquest")
-REPORT_GAMES = ("BeamRider", "BattleZone", "NameThisGame", "Phoenix", "Assault")  # no setting is chosen by these
+# fmt: off
+TUNING_GAMES = (
+    "MsPacman", "Pong", "Breakout", "SpaceInvaders", "Qbert", "Seaquest", "BeamRider", "Assault", "Boxing", "Freeway",
+    "Enduro", "Alien", "Asterix", "Asteroids", "Tennis", "Frostbite", "Hero", "RoadRunner", "Amidar", "BankHeist",
+)
+# fmt: on
+REPORT_GAMES = tuple(game for game in BASELINES if game not in TUNING_GAMES)  # no setting is chosen by these
 
 IQN_STEPS = (500_000, 1_000_000, 2_000_000, 5_000_000, 10_000_000)
 IQN_CURVES = {

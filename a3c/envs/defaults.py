@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from a3c.config.checks import check
-from a3c.config.layers import Layer, Merged, merge, shipped_entries, values_of
+from a3c.config.layers import Layer, Merged, entries, merge, shipped_entries, shipped_file, values_of
 from a3c.config.schema import DEFINITIONS, Marker, Settings, marked
 from a3c.envs import ids
 from a3c.envs.kind import Kind, task_name
@@ -52,7 +52,7 @@ def draft_of(chosen: Sequence[Layer], crop_file: str | None = None) -> Draft:
     chosen += kind.crop_table(crop_file) if crop_file else []
     draft = Draft(kind, shipped_layers(kind, Settings(**values_of(chosen))), chosen, [])
     merged = draft.merged()
-    draft = draft.adapted(implied(merged, kind))
+    draft = draft.adapted([*_rate_for_optimizer(merged, kind), *implied(merged, kind)])
     has_seed = merged.settings.seed is not None
     return draft if has_seed else draft.filled_in([Layer("drawn at random", {"seed": secrets.randbelow(2**31)})])
 
@@ -83,6 +83,14 @@ def resolved_ids(layers: Sequence[Layer], under: Sequence[Layer] = ()) -> tuple[
     ]
 
 
+def _rate_for_optimizer(merged: Merged, kind: Kind) -> list[Layer]:
+    """A rate that was chosen for SOAP does not suit another optimizer."""
+    optimizer = merged.settings.optimizer
+    if merged.chosen.get("optimizer") != "Soap" or optimizer == "Soap":
+        return []
+    return entries(shipped_file("optimizers.yml")[optimizer], kind.entries, f"settings/optimizers.yml: {optimizer}")
+
+
 def implied(merged: Merged, kind: Kind) -> list[Layer]:
     """Defaults that follow from what the user chose."""
     settings = merged.settings
@@ -93,6 +101,4 @@ def implied(merged: Merged, kind: Kind) -> list[Layer]:
         layers.append(Layer("rewards are to stay raw", {"rescale_rewards": False}))
     if merged.chosen.get("log_barrier") and not settings.log_barrier:
         layers.append(Layer("in place of the log barrier", {"entropy_coef": USUAL_ENTROPY}))
-    if settings.base_algo == "a3c":
-        layers += shipped_entries("entropy.yml", kind.entries)
     return [*layers, *kind.implied(merged)]

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from a3c import algos
 from a3c.config import user_classes
-from a3c.config.layers import Layer, Merged, values_of
+from a3c.config.layers import Layer, Merged, shipped_entries, values_of
 from a3c.config.schema import Marker, Settings, marked
 from a3c.envs import defaults, ids
 from a3c.envs.defaults import Draft
@@ -72,6 +72,8 @@ def wish_of(request: Request) -> Wish:
         user_classes.allow(named.encoder)
     extends = Layer("what your class extends", {"base_algo": algos.base_of(named.algo)})
     draft = _with_workers(defaults.draft_of([*chosen, extends], request.crop_file))
+    if algos.is_from_scratch(named.algo):
+        draft = draft.adapted(shipped_entries("entropy.yml", draft.kind.entries))
     inputs = _inputs(draft.merged().settings, request)
     if loaded:
         inputs["load"] = {"name": str(loaded.path), "digest": digests.of_weights(loaded.checkpoint)}

@@ -54,6 +54,6 @@ def test_the_suite_runs_only_what_its_results_lack():
         flags=["--workers", "0", "--envs-per-worker", "1", "--max-episode-length", "5"],
     )  # fmt: skip
     process = run("--max-episode-length", "5", "--seeds", "1", "2")
-    assert "seed 2: training" in process.stderr and "seed 1" not in process.stderr
-    assert "| Pong | 16 | 12.8, 0.0 | 6.4 | 0.81 |" in process.stdout
+    assert "suite_seed2" in process.stderr and "seed1" not in process.stderr
+    assert "| Pong | 16 | 12.8, 0.0 | 6.4 | 0.77 | 0.81 |" in process.stdout
     assert "Choose another --label" in run("--seeds", "3").stderr

@@ -63,7 +63,7 @@ def test_games_differ_only_in_their_crop(game):
         ({"log_barrier": 0}, (0.01, 0)),
         ({"log_barrier": 0, "entropy_coef": 0}, (0, 0)),
         ({"algo": "a2c"}, (0.01, 0)),
-        ({"algo": "a3c.algos.a3c:A3C", "base_algo": "a3c"}, (0.01, 0)),
+        ({"algo": "a3c.algos.a3c:A3C", "base_algo": "a3c"}, (0, 0.003)),
     ],
 )
 def test_atari_has_the_entropy_bonus_wherever_it_lacks_the_barrier(flags, expected):

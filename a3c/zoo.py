@@ -19,7 +19,7 @@ from a3c.console import Parser, emit_json, format_score, run_command, say
 from a3c.envs.kind import task_name
 from a3c.errors import UsageError, suggestion
 
-ROW = "{:26}{:>12}{:>9}{:>21}{:>21}"
+ROW = "{:26}{:>12}{:>9}{:>12}{:>21}{:>21}"
 
 
 def _parser() -> Parser:
@@ -64,7 +64,7 @@ def main() -> None:
         raise UsageError(f"No agent for {arguments.env} is shipped.{suggestion(arguments.env or '', paths)}")
 
     records: list[dict[str, Any]] = [json.loads(paths[name].read_bytes()) for name in names]
-    say(ROW.format("Agent", "Steps", "Minutes", "Mean of 30 episodes", "Now" * arguments.evaluate).rstrip())
+    say(ROW.format("Agent", "Steps", "Minutes", "Saved at", "Mean of 30 episodes", "Now" * arguments.evaluate).rstrip())
     for name, record in zip(names, records, strict=True):
         now = ""
         if arguments.evaluate:
@@ -76,7 +76,11 @@ def main() -> None:
                     raise
                 now = f"  {error}"
         minutes = f"{record['seconds'] / 60:.1f}"
-        say(ROW.format(name, f"{record['steps']:,}", minutes, _score(record["returns"]), now).rstrip())
+        say(
+            ROW.format(
+                name, f"{record['steps']:,}", minutes, f"{record['steps_of_weights']:,}", _score(record["returns"]), now
+            ).rstrip()
+        )
         if arguments.env:
             say(f"Trained by: {record['command']}")
     if arguments.json:

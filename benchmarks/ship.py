@@ -33,6 +33,7 @@ def ship(name: str, out: Path) -> None:
         "command": re.sub(r" --json| --run \S+|(?<=--resume) [^-]\S*", "", " && ".join(commands)),
         "hardware": hardware(),
         "steps": last.steps,
+        "steps_of_weights": best.steps,
         "seconds": round(last.seconds, 1),
         "mean": round(played["mean"], 3),
         "returns": [round(score, 3) for score in played["returns"]],

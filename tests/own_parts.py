@@ -84,3 +84,33 @@ class MyPPO(PPO):
 
 class Unfinished(Algorithm):
     pass
+
+
+class Same(A3C):
+    pass
+
+
+class Projected(Dense):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.projection = torch.randn(4, 4)
+
+    def forward(self, x):
+        return super().forward(x @ self.projection)
+
+
+class Listed(Dense):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.more = [nn.Linear(16, 16)]
+
+
+class Frozen(Dense):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.frozen = nn.Linear(4, 4).requires_grad_(False)
+        nn.init.constant_(self.frozen.weight, 0.25)
+        self.constant = torch.ones(4)
+
+    def forward(self, x):
+        return super().forward(self.frozen(x) * self.constant)

@@ -212,6 +212,20 @@ class Faulty(gymnasium.Env):
         return observation, reward, self.age == 10, False, {}
 
 
+class Lottery(gymnasium.Env):
+    """One step, whose reward is pure luck, whatever the seed."""
+
+    observation_space = spaces.Box(-1, 1, (1,))
+    action_space = spaces.Discrete(2)
+    luck = np.random.default_rng(0)
+
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        return np.zeros(1, np.float32), self.luck.normal(), True, False, {}
+
+
 class Scaled(gymnasium.RewardWrapper):
     def __init__(self, env, factor=1.0):
         super().__init__(env)
@@ -223,3 +237,4 @@ class Scaled(gymnasium.RewardWrapper):
 
 for toy in (Recall, Endless, Detour, Answer, Faulty):
     gymnasium.register(f"{toy.__name__}-v0", f"tests.toys:{toy.__name__}")
+gymnasium.register("Lottery-v0", Lottery)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, SoftFileLock, Timeout
+from filelock import FileLock, Timeout
 
 from a3c.errors import UsageError
 from a3c.runs import marks
@@ -72,10 +72,10 @@ class RunFolder:
             try:
                 lock.acquire()
             except Timeout:
-                problem = f"The run {self.name} is still running. Stop it before you {purpose} it."
-                if isinstance(lock, SoftFileLock):  # the file system has no locks, so a mere file stands for one
-                    problem += f" If it was killed on another machine, remove {self.models / LOCK}."
-                raise UsageError(problem) from None
+                raise UsageError(
+                    f"The run {self.name} is still running. Stop it before you {purpose} it. If it was killed on a "
+                    f"file system that has no locks, remove {self.models / LOCK}."
+                ) from None
         try:
             yield
         finally:

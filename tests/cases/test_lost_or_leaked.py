@@ -123,3 +123,19 @@ def test_someone_elses_run_imports_nothing_even_in_the_model_folder():
 
     train("--resume", "r", "-n", 128, "--gym-packages", "theirs", "--log-dir", "my_logs")
     assert command("play", "r").returncode == 0
+
+
+def test_an_edit_of_the_recorded_settings_is_not_overwritten():
+    train(*POLE, "--run", "r")
+    path = Path("logs/r/settings.yml")
+    written = path.read_text()
+    path.write_text(written.replace("\nlr: 0.002", "\nlr: 1e-4").replace("\nsteps: 64", "\nsteps: 128"))
+    assert "add to --resume: --steps 128 --lr 0.0001" in refusal("main", "--resume", "r")
+    assert "was edited" in command("report").stderr
+    assert train("--resume", "r", "--steps", 128, "--lr", 0.0001)["steps"] == 128
+
+    written = path.read_text()
+    path.write_text(written.replace("\noptimizer: Soap", "\noptimizer: Adam"))
+    assert "optimizer cannot change on --resume" in refusal("main", "--resume", "r", "-n", 192)
+    path.write_text(written.replace("\nlr:", "\nrl:"))
+    assert "Mend that file" in refusal("main", "--resume", "r", "-n", 192)

@@ -1,11 +1,16 @@
+import json
 import os
 import signal
 from pathlib import Path
 
 import pytest
+import torch
 
 import a3c
+from a3c.config.files import read_mapping
+from a3c.envs import ids
 from a3c.runs import checkpoint
+from tests.cases.helpers import TINY
 from tests.helpers import SMALL, Running, command, events, summary, until
 
 BRIEF = {"workers": 0, "steps": 64, **SMALL}
@@ -75,3 +80,63 @@ def test_a_killed_command_goes_on_where_it_was():
     assert [(run["seed"], run["steps"], run["algo"]) for run in runs] == [(1, 3000, "a3c"), (2, 3000, "a3c")]
     assert Path("modeldata/r_seed1/last.pt").read_bytes() == finished
     assert [event["resumed"] for event in events("r_seed2", "start")] == [False, True]
+
+
+ENVS = ["--env", "CartPole-v1", "tests.toys:Detour-v0", "-n", 64, *TINY, "--json"]
+
+
+@pytest.mark.slow
+def test_jobs_train_what_each_run_would_alone_and_the_same_command_finds_it():
+    runs = summary(command("main", *ENVS, "--seeds", 1, 2, "--jobs", 2))["runs"]
+    assert [(run["env"][-9:], run["seed"]) for run in runs] == [
+        (env, seed) for env in ("rtPole-v1", "Detour-v0") for seed in (1, 2)
+    ]
+    alone = summary(command("main", "--env", "CartPole-v1", *ENVS[3:], "--seed", 2))
+    torch.testing.assert_close(
+        *(checkpoint.load(Path(run["last"])).weights for run in (alone, runs[1])), rtol=0, atol=0
+    )
+    assert summary(command("main", *ENVS, "--seeds", 1, 2))["runs"] == runs
+    assert summary(command("main", "--env", "cartpole", *ENVS[3:], "--seeds", 2))["runs"] == runs[1:2]
+
+
+def test_a_list_of_environments_needs_no_seeds_and_a_name_may_gain_environments():
+    first = a3c.train(["CartPole-v1", "cartpole", "Detour-v0"], **BRIEF)
+    assert len(first) == 2 and a3c.train(["CartPole-v1", "Detour-v0"], **BRIEF) == first
+    a3c.train("CartPole-v1", seeds=[1], run="r", **BRIEF)
+    more = a3c.train(["CartPole-v1", "Detour-v0"], seeds=[1], run="r", **BRIEF)
+    assert [result.run for result in more] == ["r_seed1", "r_Detour-v0_seed1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_one_run_that_fails_does_not_end_the_others(jobs):
+    Path("worker.raise").touch()
+    process = command("main", "--env", "tests.toys:Faulty-v0", *ENVS[1:2], *ENVS[3:], "--jobs", jobs)
+    outcome = json.loads(process.stdout)
+    assert process.returncode == 1 and "1 of 2 runs failed" in process.stderr
+    assert [run["env"] for run in outcome["runs"]] == ["CartPole-v1"] and "the toy broke" in str(outcome["failed"])
+
+
+def test_a_mistake_in_one_id_refuses_all_before_any_trains():
+    with pytest.raises(a3c.UsageError, match="Did you mean Acrobot-v1"):
+        a3c.train(["CartPole-v1", "Akrobot-v1"], **BRIEF)
+    assert not files()
+
+
+@pytest.mark.slow
+def test_a_signal_saves_every_job_and_the_command_goes_on():
+    words = [*ENVS, "--run", "r", "--jobs", 2, "--workers", 1, "--time", 4, "-n", "1G"]
+    with Running(*words, fresh=False) as running:
+        until(lambda: all(events(f"r_{env}", "progress") for env in ("CartPole-v1", "Detour-v0")))
+        running.process.send_signal(signal.SIGTERM)
+        assert running.wait() == 143 and running.output.count("is saved, at") == 2
+    assert all(run["final_score"] is not None for run in summary(command("main", *words))["runs"])
+    assert [event["resumed"] for event in events("r_Detour-v0", "start")] == [False, True]
+
+
+@pytest.mark.slow
+def test_a_dry_run_of_several_is_a_file_for_them():
+    assert len(ids.expanded(["Atari57"])) == 57
+    Path("both.yml").write_text(command("main", *ENVS[:-1], "--dry-run").stdout)
+    planned = summary(command("main", *ENVS[:3], "--settings", "both.yml", "--dry-run", "--json"))["runs"]
+    assert planned == list(read_mapping("both.yml").values())

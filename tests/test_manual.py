@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import pkgutil
 import re
 import shlex
 import shutil
@@ -16,12 +17,19 @@ import yaml
 
 import a3c
 from a3c import console
+from a3c.algos.a3c import A3C
 from a3c.config.flags import given_settings
+from a3c.envs.factory import Task
 from a3c.system.signals import STOP_SIGNALS
 from a3c.training.request import Request
-from tests.helpers import ROOT, environment, settings_of, summary, train_briefly
+from tests.helpers import ROOT, built, environment, settings_of, summary, train_briefly
 
-PAGES = ["README.md", "CONTRIBUTING.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md"))),
+]
 GETTING_STARTED = "docs/getting_started.md"
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 BUDGET_DIVISOR = 100
@@ -154,6 +162,16 @@ def test_load_allows_what_the_manual_says(in_this_process):
             in_this_process("a3c.main", [*words, *change, "--dry-run"])
 
 
+def test_every_public_name_exists():
+    _, _, spaces, policy = built("CartPole-v1")
+    instances = {"Algorithm": A3C(None, policy, None), "Policy": policy, "task": Task(spaces, "an environment")}
+    for owners, names in re.findall(r"^\| (`.*?) \| (.*) \|$", text_of("docs/public.md"), re.MULTILINE):
+        for path in re.findall(r"`([\w.]+)`", owners):
+            owner = instances.get(path.rpartition(".")[2]) or (path != "settings" and pkgutil.resolve_name(path))
+            for name in re.findall(r"`(\w+)[`(]", names.partition("Its `distribution`")[0]):
+                assert hasattr(owner, name) or name in owner.__annotations__, (path, name)
+
+
 def test_the_citation_has_this_version():
     assert yaml.safe_load(text_of("CITATION.cff"))["version"] == a3c.__version__
 
@@ -179,9 +197,10 @@ def copy_of_the_package():
 @pytest.mark.slow
 def test_the_contributed_algorithm_learns(copy_of_the_package):
     Path("a3c/algos/reinforce.py").write_text(blocks("CONTRIBUTING.md", "python")[0])
-    insert_before("a3c/config/algorithms.py", "}\n\nDISCRETE", blocks("CONTRIBUTING.md", "text")[0])
+    insert_before("a3c/config/algorithms.py", "}\n# fmt: on", blocks("CONTRIBUTING.md", "text")[0])
+    Path("settings/reinforce.yml").write_text(blocks("CONTRIBUTING.md", "yaml")[0])
     (words,) = [words for _, words in commands_of("CONTRIBUTING.md") if "reinforce" in words]
-    result = train_with_the_copy(words, "-n", "20k", "--num-steps", "100", "--envs-per-worker", "8", "--baseline")
+    result = train_with_the_copy(words, "-n", "20k", "--num-steps", "100", "--envs-per-worker", "8")
     assert result["best_score"] > 60  # random play scores about 22
 
 
@@ -190,7 +209,7 @@ def test_the_contributed_encoder_trains(copy_of_the_package):
     insert_before("a3c/nets/encoders.py", "class Encoders(", blocks("CONTRIBUTING.md", "python")[1])
     insert_before("a3c/config/presets.py", "}", blocks("CONTRIBUTING.md", "text")[1])
     with Path("settings/atari.yml").open("a") as file:
-        file.write(blocks("CONTRIBUTING.md", "yaml")[0])
+        file.write(blocks("CONTRIBUTING.md", "yaml")[1])
     (words,) = [words for _, words in commands_of("CONTRIBUTING.md") if "pooled" in words]
     small = ["-n", "32", "--envs-per-worker", "1", "--eval-episodes", "1", "--max-episode-length", "20"]
     result = train_with_the_copy(words, *small)

@@ -22,10 +22,10 @@ from unittest import mock
 import numpy as np
 
 from a3c import plot, report
-from a3c.config.files import to_yaml
 from a3c.envs.demonstrations import Recording
 from a3c.models import catalogue
-from a3c.runs import checkpoint, events
+from a3c.runs import checkpoint, events, settings_file
+from a3c.runs.experiment import Experiment
 
 EVENTS_PER_SECOND = 10
 
@@ -49,11 +49,12 @@ def rewinding(hours: int, scratch: Path) -> str:
 def write_runs(runs: int, episodes: int, scratch: Path) -> None:
     """Finished runs of two settings, each with 1,000 progress events."""
     rng = np.random.default_rng(0)
-    settings = dataclasses.asdict(checkpoint.load(catalogue.shipped_agents()["Pong-v5"]).settings)
+    settings, provenance = checkpoint.load(catalogue.shipped_agents()["Pong-v5"]).experiment
     for n in range(runs):
         logs = scratch / f"run_{n}"
         logs.mkdir()
-        (logs / "settings.yml").write_text(to_yaml(settings | {"lr": 1 + n % 2, "seed": n}))
+        own = dataclasses.replace(settings, lr=0.001 * (1 + n % 2), seed=n)
+        settings_file.write(logs, Experiment(own, provenance), "a benchmark")
         with (logs / "events.jsonl").open("w") as file:
             for steps, score in zip(rng.random(1000).cumsum(), rng.random(1000).cumsum(), strict=True):
                 clock = f'"steps": {steps}, "seconds": {steps}'

@@ -22,6 +22,10 @@ MAX_VALUES = 50_000  # after aliases and merges are expanded
 MAX_DEPTH = 20
 TAG = "tag:yaml.org,2002:"
 SWITCH = re.compile("yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")  # text in YAML 1.2, but never meant as such
+HINTS = {  # for a file that cannot be read, and holds what looks right in an editor
+    b"\xc2\xa0": "It holds no-break spaces, as text from a web page does: replace them with plain ones.",
+    rb"(?m)^\s*//": "A comment starts with #, not with //.",
+}
 
 
 def shipped(name: str) -> Path:
@@ -74,7 +78,7 @@ def _prepare_keys(keys: list[Any]) -> None:
         if not isinstance(key, ScalarNode):
             raise ValueError(f"{line} has a key that is not a name")
         if key.style is None and key.value.startswith("\u00a0"):
-            raise ValueError(f"{line} is indented with a no-break space, and YAML needs plain ones")
+            raise ValueError(f"{line} is indented with a no-break space")
         if key.value in names:
             raise ValueError(f"{line} repeats the key {key.value}")
         names.add(key.value)
@@ -85,6 +89,7 @@ def read_mapping(path: str | Path) -> dict[str, Any]:
     """The top-level mapping of a YAML or JSON file."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
+    raw = b""
     try:
         with Path(path).expanduser().open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -106,7 +111,8 @@ def read_mapping(path: str | Path) -> dict[str, Any]:
         cause = f"it is nested more than {MAX_DEPTH} levels deep"
     except (ValueError, KeyError, AttributeError, YAMLError) as error:
         cause = str(error).splitlines()[0]
-    raise UsageError(f"Cannot read {path}: {cause}.")
+    hints = "".join(f" {hint}" for pattern, hint in HINTS.items() if re.search(pattern, raw))
+    raise UsageError(f"Cannot read {path}: {cause}.{hints}")
 
 
 def inline(value: Any) -> str:

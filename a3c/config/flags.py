@@ -43,8 +43,10 @@ def add_settings_flags(parser: argparse.ArgumentParser, lists: tuple[str, ...] =
         options: dict[str, Any] = {"metavar": definition.metavar}
         if isinstance(definition.default, bool):
             options = {"action": argparse.BooleanOptionalAction}
-        elif isinstance(definition.default, list | dict) or name in lists:
+        elif isinstance(definition.default, list | dict):
             options |= {"nargs": "+", "action": "extend"}
+        elif name in lists:
+            options |= {"nargs": "+"}
         groups[definition.heading].add_argument(
             *sorted(["--" + name.replace("_", "-"), *definition.aliases], key=lambda flag: flag.startswith("--")),
             dest=name,

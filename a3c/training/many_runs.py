@@ -165,7 +165,8 @@ def _remove_if_unsaved(request: Request) -> None:
     """A run that was killed before its first save has only taken its name."""
     with contextlib.suppress(UsageError):  # if it stays, claiming that name says why
         run = Run.locate(str(request.run), request.log_dir, request.model_dir)
-        if not (run.models and has_checkpoints(run.models)) and not read_record(run).steps:
+        may_have_trained = run.logs and (run.logs / "events.jsonl").exists() and read_record(run).steps != 0
+        if not may_have_trained and not (run.models and has_checkpoints(run.models)):
             deleting.remove_files([run])
 
 

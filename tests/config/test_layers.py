@@ -183,6 +183,8 @@ def bomb(join):
         ("about: {format: 3}", "newer format 3"),
         ("# café\nlr: 0.1".encode("cp1252"), "Save it as UTF-8"),
         ("env_kwargs:\n\u00a0\u00a0lr: 0.1", "line 2 is indented with a no-break space"),
+        ("lr:\u00a00.1\ngamma: 0.9", "It holds no-break spaces"),
+        ('// mine\n{"lr": 0.1}', "A comment starts with #"),
         ("steps: 100.000", "is ambiguous: write 100 or 100000"),
         ("CartPole-v1: {steps: 2.500}", "is ambiguous"),
         (bomb("[%s]"), "expands to more than"),

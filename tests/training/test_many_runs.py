@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -140,3 +141,15 @@ def test_a_dry_run_of_several_is_a_file_for_them():
     Path("both.yml").write_text(command("main", *ENVS[:-1], "--dry-run").stdout)
     planned = summary(command("main", *ENVS[:3], "--settings", "both.yml", "--dry-run", "--json"))["runs"]
     assert planned == list(read_mapping("both.yml").values())
+
+
+@pytest.mark.parametrize("mark", ["as written", "damaged"])
+def test_the_logs_of_a_run_whose_models_are_gone_are_not_removed(mark):
+    a3c.train("CartPole-v1", seeds=[1], run="r", **BRIEF)
+    shutil.rmtree("modeldata")
+    if mark == "damaged":
+        Path("logs/r_seed1/run.json").write_text("[]")
+    before = files()
+    with pytest.raises(a3c.UsageError, match="exists, with no checkpoint"):
+        a3c.train("CartPole-v1", seeds=[1], run="r", **BRIEF)
+    assert files() == before

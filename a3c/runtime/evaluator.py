@@ -21,7 +21,7 @@ from a3c.rollouts.episodes import play_episodes
 from a3c.rollouts.evaluation_schedule import EvaluationSchedule, steps_before_first_evaluation
 from a3c.rollouts.seeding import seeded
 from a3c.runs.checkpoint import Checkpoint
-from a3c.runtime.best_model import USUAL, BestModel, Starts, Use, fresh_starts
+from a3c.runtime.best_model import BestModel, Starts, Use
 from a3c.runtime.counters import Phase, SharedCounters
 from a3c.runtime.job import Job, Send
 
@@ -94,9 +94,8 @@ class Evaluator:
             run_id=job.run_id,
             provenance=job.provenance,
         )
-        starts = fresh_starts(model, Use.FINAL_SCORE) if is_final else USUAL
         try:
-            episodes = self._play(model, starts)
+            episodes = self._play(model, Starts.of(model, Use.FINAL_SCORE if is_final else Use.EVALUATION))
         except _Abandoned:
             return self._steps_played
         returns = [episode.score for episode in episodes]
@@ -105,21 +104,18 @@ class Evaluator:
         result |= {"lengths": [each.length for each in episodes], "truncated": [each.truncated for each in episodes]}
         if info := mean_info(episode.info for episode in episodes):
             result["info"] = info
-        is_saved = self._keep_if_best(dataclasses.replace(model, highest_mean=mean), starts, returns)
+        is_saved = self._keep_if_best(dataclasses.replace(model, highest_mean=mean), returns, is_final)
         result |= {"saved": is_saved, "best_score": self._best and self._best.score, "final": is_final}
         self._send(result | mean_agent_scores(episodes))
         return self._steps_played
 
-    def _keep_if_best(self, model: Checkpoint, starts: Starts, returns: list[float]) -> bool:
+    def _keep_if_best(self, model: Checkpoint, returns: list[float], is_final: bool) -> bool:
         """Whether this model, which had these returns, is now in best.pt."""
         if self._best is None:
             return False
         is_best = False
         with contextlib.suppress(_Abandoned):
-            if starts == USUAL:
-                is_best = self._best.challenge(model, statistics.fmean(returns))
-            else:
-                is_best = self._best.meet_last(model, starts, returns)
+            is_best = self._best.meet_last(model, returns) if is_final else self._best.challenge(model, returns)
         return self._best.save(self._settings.save_score_level) and is_best
 
     def _returns(self, model: Checkpoint, starts: Starts) -> list[float]:
@@ -138,13 +134,13 @@ class Evaluator:
                 warn=self._warn,
                 capped=True,
             )
-        rng = np.random.default_rng([settings.seed or 0, *starts])
+        rng = np.random.default_rng([settings.seed or 0, starts.steps, starts.use])
         first_seed = int(rng.integers(2**30))  # they count up from it, so that a game's agents take turns
-        seeds = range(first_seed, first_seed + settings.eval_episodes)
+        seeds = range(first_seed, first_seed + starts.episodes)
         self._envs.restart(() if self._factory.kind.loads_slowly else seeds)
         self._policy.load_state_dict(model.weights | model.statistics, strict=False)
         episodes: list[Episode] = []
-        for finished in play_episodes(self._policy, self._envs, settings.eval_episodes, settings.eval_temperature, rng):
+        for finished in play_episodes(self._policy, self._envs, starts.episodes, settings.eval_temperature, rng):
             episodes += finished
             self._heartbeat()
             if not self._go_on():

@@ -143,12 +143,12 @@ class Recorder:
         self.latest_score = mean
         if result["final"]:
             self.final_score = mean
-        count = len(result["returns"])
-        episodes = f"{count} {{}}episode{'s' if count > 1 else ''}"
         if self._settings.eval_freq or result["final"]:  # these lines are not picked by their means
+            count = len(result["returns"])
             truncated = sum(result["truncated"])
             self._display.say(
-                f"Evaluation at {result['steps']:,} steps: mean {format_score(mean)} over {episodes.format('')}"
+                f"Evaluation at {result['steps']:,} steps: mean {format_score(mean)} over {count} "
+                + ("episode" if count == 1 else "episodes")
                 + "".join(f", {name} {format_score(score)}" for name, score in result.get("agents", {}).items())
                 + (f", {truncated} truncated by the time limit." if truncated else ".")
             )
@@ -156,7 +156,7 @@ class Recorder:
             self._saver.save_soon()  # so that last.pt is never older than the best model
             self._display.say(
                 f"Saved the model of {result['steps']:,} steps as the best. "
-                f"It scores {format_score(self.scores.best)} over {episodes.format('fresh ')}."
+                f"It scores {format_score(self.scores.best)} on fresh episodes."
             )
 
     def _hear_report(self, report: Message) -> None:

@@ -20,7 +20,7 @@ def test_no_printed_score_is_a_lucky_one():
     words = ["--env", "tests.toys:Lottery-v0", "-n", 1600, "--eval-freq", 8, *TINY, "--eval-episodes", 4, "--run", "r"]
     process = command("main", *words, "--seed", 1, "--json")
     means = [event["mean"] for event in events("r", "eval")]
-    printed = [float(score) for score in re.findall(r"It scores (\S+) over", process.stderr)]
+    printed = [float(score) for score in re.findall(r"It scores (\S+) on", process.stderr)]
     assert max(means) > 1 and printed and {round(mean, 2) for mean in means[:-1] if mean > 1}.isdisjoint(printed)
     result = summary(process)
     assert result["best_score"] == checkpoint.load(Path(result["best"])).score < max(means)

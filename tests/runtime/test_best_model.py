@@ -9,7 +9,7 @@ import pytest
 
 from a3c.runs import checkpoint
 from a3c.runs.checkpoint import Checkpoint
-from a3c.runtime.best_model import USUAL, BestModel, Use, fresh_starts
+from a3c.runtime.best_model import BestModel, Starts, Use
 from tests.helpers import built
 
 EPISODES = 10
@@ -26,17 +26,16 @@ class Contest:
 
     def play(self, model, starts):
         self.played.append((model.steps, tuple(starts)))
-        of_start, own = (random.Random(str((self.seed, *starts, who))) for who in (None, model.steps))
+        of_start, own = (random.Random(str((self.seed, starts.steps, starts.use, who))) for who in (None, model.steps))
         skill = self.skills[model.steps - 1]
-        return [skill + of_start.gauss(0, 3) + own.gauss(0, self.noise) for _ in range(EPISODES)]
+        return [skill + of_start.gauss(0, 3) + own.gauss(0, self.noise) for _ in range(starts.episodes)]
 
     def run(self, finish=True):
         *earlier, last = self.models
         for model in earlier:
-            self.best.challenge(model, statistics.fmean(self.play(model, USUAL)))
+            self.best.challenge(model, self.play(model, Starts.of(model, Use.EVALUATION)))
         if finish:
-            starts = fresh_starts(last, Use.FINAL_SCORE)
-            self.best.meet_last(last, starts, self.play(last, starts))
+            self.best.meet_last(last, self.play(last, Starts.of(last, Use.FINAL_SCORE)))
         assert self.best.save(None)
         return checkpoint.load(Path(f"best{self.seed}.pt"))
 
@@ -53,13 +52,13 @@ def test_a_model_from_before_a_collapse_stays_and_is_scored_afresh(seed):
     best = contest.run()
     assert best.steps == 3
     assert contest.played.count((3, tuple(best.scoring["starts"]))) == 1 and contest.played[-1][0] == 3
-    assert best.score == statistics.fmean(contest.play(best, best.scoring["starts"]))
+    assert best.score == statistics.fmean(contest.play(best, Starts(*best.scoring["starts"])))
 
 
 def test_a_record_that_does_not_hold_on_fresh_episodes_does_not_stand():
     contest = Contest([5, 0], noise=0)
-    assert contest.best.challenge(contest.models[0], usual_mean=5)
-    assert not contest.best.challenge(contest.models[1], usual_mean=50)
+    assert contest.best.challenge(contest.models[0], [5] * EPISODES)
+    assert not contest.best.challenge(contest.models[1], [50] * EPISODES)
 
 
 def test_a_file_with_no_scoring_is_scored_before_it_is_challenged():

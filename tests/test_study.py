@@ -29,7 +29,7 @@ def run(commands):
 def test_the_comparison():
     pytest.importorskip("minigrid")
     run(each for each in COMMANDS[:6] if "MiniGrid-DoorKey-5x5-v0" not in each[1])
-    default, variant = summary(command("report", "--json"))["rows"]
+    default, variant = sorted(summary(command("report", "--json"))["rows"], key=lambda row: row["algo"])
     assert (default["algo"], variant["algo"]) == ("a3c", "parts:InverseDynamics")
     finals = [events(name, "eval")[-1] for name in variant["runs"]]
     assert variant["eval_env"] == "MiniGrid-Empty-Random-6x6-v0" and all(each["info"]["cells"] for each in finals)

@@ -103,7 +103,7 @@ def test_smoothing_calms_noise_and_leaves_a_line_alone():
 @pytest.mark.slow
 def test_the_command_draws_whatever_there_is():
     write_curve("a", [1, 2, None], seed=1), write_curve("b", [None] * 3 + [3, 4], seed=2), write_curve("new", [None])
-    (write_curve("newer", [1]) / "run.json").write_text(json.dumps({"format": 2}))
+    (write_curve("newer", [1]) / "run.json").write_text(json.dumps({"format": 3}))
     real = train_briefly()
     process = command("plot", "--x", "time", "-o", "out/curves.png", "--json")
     assert summary(process)["groups"] == [[real.run], ["a", "b"]] and "new has no train score yet" in process.stderr

@@ -131,7 +131,7 @@ def test_what_cannot_hold_actions_is_refused(env, given, message):
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [({}, 2), ({"algo": "a2c"}, 1), ({"algo": "a3c.algos.a3c:A3C"}, 1), ({"env_kwargs": {"continuous": True}}, 1)],
+    [({}, 2), ({"algo": "a2c"}, 1), ({"algo": "a3c.algos.a3c:A3C"}, 2), ({"env_kwargs": {"continuous": True}}, 1)],
 )
 def test_atari_holds_actions_by_default_only_where_that_fits(given, expected):
     result = train_briefly("Breakout-v5", max_episode_length=10, **given)

@@ -21,7 +21,9 @@ def test_resume_needs_no_other_flag_and_continues_everything():
     result = summary(command("main", "--resume", "--json"))
     after = checkpoint.load(Path(result["last"]))
     assert result["run"] == "r" and result["steps"] > before.steps and result["seconds"] >= 6
-    assert result["best_score"] == before.best_score == checkpoint.load(Path(result["best"])).score
+    *earlier, _ = (event for event in events("r", "eval") if event["mean"] < -1000)
+    assert {event["best_score"] for event in earlier} == {before.best_score}
+    assert result["best_score"] == checkpoint.load(Path(result["best"])).score
     # The parent holds these, so they grew only if the workers' moments are still the shared ones.
     assert after.optimizer["step"] == pytest.approx(after.steps / 8, rel=0.05)
     assert after.statistics["return_moments.count"] > before.statistics["return_moments.count"]

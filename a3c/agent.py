@@ -114,11 +114,13 @@ class Agent:
         if action_mask is None and self._recorder is not None:
             action_mask = self._recorder.mask_for(observation)
         inputs = [part.encode([observation]) for part in self._parts]
-        mask = self._mask(None if action_mask is None else [action_mask], "action_mask")
+        mask = self._mask(None if action_mask is None else [action_mask], 1, "action_mask")
         distribution, values, self._state = self._forward(inputs, mask, self._state, np.zeros(1, bool))
         discrete = distribution.discrete if isinstance(distribution, Mixed) else distribution
         probabilities = discrete.probs()[0, 0].numpy() if isinstance(discrete, Categorical) else None
-        return Decision(self._choose(distribution, deterministic)[0], probabilities, values.item())
+        return Decision(
+            self._actions.decode(self._choose(distribution, deterministic))[0], probabilities, values.item()
+        )
 
     def act(self, observation: Any, *, deterministic: bool | None = None, action_mask: Any = None) -> Any:
         """Like `step`, with the same `observation`, `deterministic` and `action_mask`, but returns only the action."""
@@ -140,8 +142,8 @@ class Agent:
         """
         starts = np.array(episode_starts, bool)
         inputs = [part.encode(self._unbatched(observations, part.path)) for part in self._parts]
-        mask = self._mask(action_masks, "action_masks")
         count = len(inputs[0])
+        mask = self._mask(action_masks, count, "action_masks")
         if starts.shape != (count,) or (mask is not None and mask.shape[1] != count):
             raise UsageError(f"episode_starts and action_masks each need an entry for each of {count} observations.")
         if starts.all() or not len(self._batch_state) or not self.policy.core.size:
@@ -149,7 +151,7 @@ class Agent:
         if len(self._batch_state) != count:
             raise UsageError(f"The last batch had {len(self._batch_state)} environments, not {count}: call reset().")
         distribution, _, self._batch_state = self._forward(inputs, mask, self._batch_state, starts)
-        return _stacked(self._choose(distribution, deterministic))
+        return self._actions.decode_batch(self._choose(distribution, deterministic))
 
     @staticmethod
     def _unbatched(observations: Any, path: Path) -> Sequence[Any]:
@@ -174,31 +176,24 @@ class Agent:
         inputs = [torch.from_numpy(part[None]) for part in observations]
         sizes = self._actions.discrete_sizes
         if self._mask_source in ("info", "method"):
-            inputs.append(torch.ones(1, len(first), sum(sizes)) if mask is None else mask)
+            inputs.append(torch.ones(1, len(first), sum(sizes), dtype=torch.float32) if mask is None else mask)
         parameters, values, state = self.policy.heads(inputs, state, torch.from_numpy(first[None]))
         if mask is not None:
             parameters = masked(parameters, mask, sizes)
         return self.policy.distribution(parameters), self.policy.value(parameters, values), state
 
-    def _choose(self, distribution: Distribution, deterministic: bool | None) -> list[Any]:
+    def _choose(self, distribution: Distribution, deterministic: bool | None) -> np.ndarray:
         temperature = self._temperature if deterministic is None else float(not deterministic)
-        return self._actions.decode(distribution.sample(self._rng, temperature)[0])
+        return np.asarray(distribution.sample(self._rng, temperature)[0])
 
-    def _mask(self, given: Any, argument: str) -> Tensor | None:
+    def _mask(self, given: Any, count: int, argument: str) -> Tensor | None:
         """[1, N, choices], of N masks as the user gave them in `argument`."""
         if given is None:
             if self._mask_source in ("info", "method"):
                 warnings.warn(f"This agent was trained with action masks: pass {argument}=...", stacklevel=3)
             return None
-        sizes = self._actions.discrete_sizes
-        if not sizes:
+        if not self._actions.discrete_sizes:
             raise UsageError(f"{argument} is for discrete actions, and this agent's are continuous.")
-        return torch.from_numpy(np.array([masks.checked_mask(each, sizes) for each in given])[None])
-
-
-def _stacked(actions: Sequence[Any]) -> Any:
-    if isinstance(actions[0], dict):
-        return {key: _stacked([action[key] for action in actions]) for key in actions[0]}
-    if isinstance(actions[0], tuple):
-        return tuple(map(_stacked, zip(*actions, strict=True)))
-    return np.array(actions)
+        if isinstance(given, Mapping):  # as a vector environment gives those of a Dict
+            return torch.from_numpy(masks.checked_mask(given, self._actions, count)[None])
+        return torch.from_numpy(np.array([masks.checked_mask(each, self._actions) for each in given])[None])

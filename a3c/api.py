@@ -11,14 +11,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, overload
 
+from a3c import boundary
 from a3c.agent import Agent, Decision
 from a3c.config import user_classes, values
 from a3c.config.flags import DIALECTS
 from a3c.config.schema import parse_jobs, parse_seeds, parse_setting, parse_value
 from a3c.config.spellings import parse_layer
 from a3c.envs import ids
-from a3c.envs.factory import EnvFactory, EnvFunction
-from a3c.envs.kind import FUNCTION
+from a3c.envs.batched.simulators import Simulator
+from a3c.envs.factory import EnvFactory, EnvFunction, is_env
+from a3c.envs.instances import Copies
+from a3c.envs.kind import FUNCTION, Env
 from a3c.errors import Interrupted, UsageError, brief
 from a3c.models import catalogue, loading, transfer, trust
 from a3c.runs import marks
@@ -29,15 +32,18 @@ from a3c.training.summary import Result
 
 __all__ = ["Agent", "Decision", "Result", "load", "train"]
 
+AnyEnv = str | EnvFunction | Env | Simulator
 StrPath = str | os.PathLike[str]
 _trained_here: dict[str | None, EnvFunction | None] = {}  # by run id: this process's own runs, and their functions
 
 
-def _split(env: str | EnvFunction | None) -> tuple[dict[str, Any], EnvFunction | None]:
+def _split(env: Any) -> tuple[dict[str, Any], EnvFunction | None]:
     if env is None or isinstance(env, str):
         return ({} if env is None else {"env": env}), None
+    if is_env(env):
+        env = Copies(env)
     if not callable(env):
-        raise UsageError(f"env must be an id or a function that builds an environment, not {brief(env)}.")
+        raise UsageError(f"env must be an id, an environment or a function that builds one, not {brief(env)}.")
     named = env.func if isinstance(env, functools.partial) else env
     return {"env": FUNCTION + re.sub(r"\W", "", getattr(named, "__name__", "env"))}, env
 
@@ -51,11 +57,11 @@ def _with_class_names(given: Mapping[str, Any]) -> dict[str, Any]:
 @overload
 def train(env: list[str] | tuple[str, ...] | Literal["atari57"], **keywords: Any) -> list[Result]: ...  # type: ignore[overload-overlap]
 @overload
-def train(env: str | EnvFunction | None = None, *, seeds: Iterable[int], **keywords: Any) -> list[Result]: ...
+def train(env: AnyEnv | None = None, *, seeds: Iterable[int], **keywords: Any) -> list[Result]: ...
 @overload
-def train(env: str | EnvFunction | None = None, *, seeds: None = None, **keywords: Any) -> Result: ...
+def train(env: AnyEnv | None = None, *, seeds: None = None, **keywords: Any) -> Result: ...
 def train(
-    env: str | list[str] | tuple[str, ...] | EnvFunction | None = None,
+    env: AnyEnv | list[str] | tuple[str, ...] | None = None,
     *,
     settings: StrPath | None = None,
     dialect: str | None = None,
@@ -77,8 +83,9 @@ def train(
     Ctrl-C saves the run, then raises KeyboardInterrupt.
 
     Args:
-        env: An id, or a function or class that builds a Gymnasium or PettingZoo environment. With a list of
-            ids, or "atari57", it trains one run for each, and returns a list.
+        env: An id, a Gymnasium or PettingZoo environment, or a function or class that builds one. A function that
+            takes `num_envs` may build a `gymnasium.vector.VectorEnv`. With a list of ids, or "atari57", it trains one
+            run for each, and returns a list.
         settings: A YAML or JSON file of settings.
         dialect: "zoo" reads that file, and `hyperparams`, as RL Baselines3 Zoo does, and "a3c" as our own. By
             default the file's looks decide.
@@ -107,7 +114,7 @@ def train(
     ]
     if is_list and not envs:
         raise UsageError("env is an empty list.")
-    named, env_function = _split(envs[0] if envs else env)  # type: ignore[arg-type]
+    named, env_function = _split(envs[0] if envs else env)
     if callback is not None and not callable(callback):
         raise UsageError(f"callback must be a function that takes an event, not {brief(callback)}.")
     if seeds is not None:
@@ -118,6 +125,7 @@ def train(
         settings_file=None if settings is None else os.fspath(settings),
         dialect=dialect and parse_value("dialect", values.choice(*DIALECTS), dialect),
         source="a3c.train",
+        is_from_python=True,
         crop_file=None if env_config is None else os.fspath(env_config),
         env_function=env_function,
         run=run,
@@ -139,7 +147,7 @@ def train(
         request, command=f"a3c.train({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
     )
     is_many = bool(seeds) or is_list or len(ids.expanded(envs)) > 1
-    with StopRequest(owns_process=False).listening() as stop:
+    with StopRequest(owns_process=False).listening() as stop, boundary.outside():
         if is_many:
             outcome = many_runs.train_many(request, envs, seeds or [], parse_jobs("jobs", jobs), stop, quiet=quiet)
         else:
@@ -154,7 +162,7 @@ def train(
 def load(
     model: StrPath | None,
     *,
-    env: str | EnvFunction | None = None,
+    env: AnyEnv | None = None,
     env_kwargs: Mapping[str, Any] | None = None,
     gym_packages: Sequence[str] = (),
     model_dir: StrPath = "modeldata",

@@ -30,9 +30,10 @@ class RunError(RuntimeError):
 class NotFinite(ArithmeticError):
     """A NaN or an infinity in its `source` makes an update unusable. The worker skips that update and goes on."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, place: str | None = None) -> None:
         super().__init__(source)
         self.source = source
+        self.place = place  # in an observation
 
 
 class Interrupted(KeyboardInterrupt):

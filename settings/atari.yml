@@ -3,6 +3,8 @@
 default:
   rescale_rewards: false
   action_masks: false
+  image_size: none
+  scale_each_input: false
   cap_episodes: false
   eval_episodes: 10
 

@@ -85,7 +85,7 @@ def test_mistakes_are_usage_errors():
     with pytest.raises(a3c.UsageError, match="Did you mean workers"):
         a3c.train("CartPole-v1", wrokers=2)
     with pytest.raises(a3c.UsageError, match="a function that builds"):
-        a3c.train(gymnasium.make("CartPole-v1"))
+        a3c.train(7)
     with pytest.raises(a3c.UsageError, match="cannot be sent to workers"):
         a3c.train(lambda: lock and gymnasium.make("CartPole-v1"), workers=1)
     assert not list(Path().iterdir())

@@ -7,10 +7,10 @@ import inspect
 
 import torch
 
-from a3c import credentials
 from a3c.algos.base import Algorithm
 from a3c.config import user_classes
 from a3c.config.algorithms import ALGORITHMS, ANY_ACTIONS, CONTINUOUS, algorithms_that
+from a3c.config.arguments import restored
 from a3c.config.schema import Marker, Settings, marked
 from a3c.envs.spaces import Spaces
 from a3c.errors import UsageError
@@ -54,7 +54,7 @@ def check_constructor(settings: Settings) -> None:
     if inspect.isabstract(found):
         raise UsageError(f"{settings.algo} must define {' and '.join(sorted(found.__abstractmethods__))}.")
     try:
-        inspect.signature(found).bind("settings", "policy", "task", **credentials.revealed(settings.algo_kwargs))
+        inspect.signature(found).bind("settings", "policy", "task", **restored(settings.algo_kwargs))
     except TypeError as error:
         raise UsageError(f"Cannot call {found.__name__}(settings, policy, task, **algo_kwargs): {error}.") from None
 

@@ -57,6 +57,7 @@ class StoredRollout(NamedTuple):
     rewards: np.ndarray
     done: np.ndarray
     truncation_values: np.ndarray
+    is_idle: Tensor
 
 
 class ACER(Algorithm):
@@ -87,6 +88,7 @@ class ACER(Algorithm):
             rewards=rollout.rewards,
             done=rollout.done,
             truncation_values=rollout.truncation_values,
+            is_idle=torch.tensor(rollout.is_idle),
         )
         metrics = self._learn(new, store)
         self._rollouts.append(new)
@@ -111,6 +113,7 @@ class ACER(Algorithm):
             targets = torch.from_numpy(
                 retrace(rollout.rewards, *arrays, rollout.done, rollout.truncation_values, settings.gamma)
             )
+            targets = torch.where(rollout.is_idle, q_values, targets)
             advantages = targets - values[:-1]
             all_advantages = (all_q_values - values[..., None])[:-1]
             scale = running_scale(advantages, self.policy, store) if settings.normalize_loss else 1.0

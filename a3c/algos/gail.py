@@ -76,6 +76,7 @@ class GAIL(PPO):
         with torch.no_grad():
             rewards = losses.imitation_rewards(self.policy.discriminate(observations, actions))
         scaled_rewards = rewards.view(rollout.first.shape).numpy() * max(1 - self.settings.gamma, 1e-3)
+        scaled_rewards[rollout.is_idle] = 0
         return super().update(replace(rollout, rewards=scaled_rewards), store) | {"discriminator_loss": loss.item()}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from a3c.config.algorithms import algorithms_that, algorithms_that_read, applies
+from a3c.config.arguments import MAX_CHARACTERS, TOO_LONG
 from a3c.config.layers import Merged
 from a3c.config.presets import PRESETS
 from a3c.config.schema import DEFINITIONS, Settings
@@ -14,6 +15,8 @@ def check(merged: Merged) -> None:
     for name, replaced in merged.chosen.items():
         if getattr(settings, name) not in (replaced, DEFINITIONS[name].default):
             _check_is_read(name, settings)
+        if len(repr(getattr(settings, name))) > MAX_CHARACTERS:
+            raise UsageError(f"{name} {TOO_LONG}.")
     is_fixed = PRESETS[settings.preset].is_fixed
     if settings.workers and settings.simulate_cores:
         raise UsageError("--simulate-cores runs in one process. Give --workers 0, or --simulate-cores none.")

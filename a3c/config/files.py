@@ -22,6 +22,7 @@ MAX_VALUES = 50_000  # after aliases and merges are expanded
 MAX_DEPTH = 20
 TAG = "tag:yaml.org,2002:"
 SWITCH = re.compile("yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")  # text in YAML 1.2, but never meant as such
+PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 HINTS = {  # for a file that cannot be read, and holds what looks right in an editor
     b"\xc2\xa0": "It holds no-break spaces, as text from a web page does: replace them with plain ones.",
     rb"(?m)^\s*//": "A comment starts with #, not with //.",
@@ -49,10 +50,14 @@ class _Constructor(SafeConstructor):
 
 for _name in ("int", "float", "str", "timestamp", "value"):
     _Constructor.add_constructor(TAG + _name, _Constructor.number if _name in ("int", "float") else _Constructor.text)
+_Constructor.add_constructor(TAG + "python/tuple", lambda self, node: tuple(self.construct_sequence(node, deep=True)))
 
 
 def _prepare(root: Any) -> None:
-    """Refuse aliases that expand past the limits before anything is built. Make keys text, even `on` and `007`."""
+    """Refuse aliases that expand past the limits before anything is built. Make keys text, even `on` and `007`.
+
+    Below the top level, a key that is a plain number stays one, as in a table of prices among `env_kwargs`.
+    """
     pending = [(root, 0)]
     seen = 0
     while pending:
@@ -60,7 +65,7 @@ def _prepare(root: Any) -> None:
         children = node.value if isinstance(node, SequenceNode) else []
         if isinstance(node, MappingNode):
             children = [value for _, value in node.value]
-            _prepare_keys([key for key, _ in node.value])
+            _prepare_keys([key for key, _ in node.value], may_be_numbers=depth > 0)
         elif isinstance(node, ScalarNode) and node.style is None and SWITCH.fullmatch(node.value):
             node.tag = TAG + "bool"
         seen += len(children)
@@ -71,7 +76,7 @@ def _prepare(root: Any) -> None:
         pending.extend((child, depth + 1) for child in children)
 
 
-def _prepare_keys(keys: list[Any]) -> None:
+def _prepare_keys(keys: list[Any], may_be_numbers: bool) -> None:
     names = set()
     for key in (key for key in keys if key.tag != TAG + "merge"):
         line = f"line {key.start_mark.line + 1}"
@@ -82,7 +87,8 @@ def _prepare_keys(keys: list[Any]) -> None:
         if key.value in names:
             raise ValueError(f"{line} repeats the key {key.value}")
         names.add(key.value)
-        key.tag = TAG + "str"
+        if not (may_be_numbers and PLAIN_NUMBER.fullmatch(key.value)):
+            key.tag = TAG + "str"
 
 
 def read_mapping(path: str | Path) -> dict[str, Any]:

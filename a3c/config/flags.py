@@ -45,7 +45,7 @@ def add_settings_flags(parser: argparse.ArgumentParser, lists: tuple[str, ...] =
             options = {"action": argparse.BooleanOptionalAction}
         elif isinstance(definition.default, list | dict):
             options |= {"nargs": "+", "action": "extend"}
-        elif name in lists:
+        elif name in (*lists, "image_size"):
             options |= {"nargs": "+"}
         groups[definition.heading].add_argument(
             *sorted(["--" + name.replace("_", "-"), *definition.aliases], key=lambda flag: flag.startswith("--")),

@@ -7,14 +7,16 @@ import os
 import sys
 from types import ModuleType
 
+from a3c import boundary
 from a3c.errors import UsageError
 
 
 def import_module(name: str) -> ModuleType:
-    """Looks in the working directory too, as `python -m` does."""
-    if os.getcwd() not in sys.path and "" not in sys.path:
+    """Looks in the working directory too, as `python -m` does, even after an environment has left that."""
+    if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        return importlib.import_module(name)
+        with boundary.Inside(is_importing=True):
+            return importlib.import_module(name)
     except Exception as error:
         raise UsageError(f"Cannot import {name}: {type(error).__name__}: {error}") from error

@@ -105,7 +105,7 @@ class Settings:
     """Everything that defines a run, as one flat record. `training.deciding` makes it."""
 
     env: str = setting("MsPacman-v5", values.text, "ID",
-                       "Atari or Gymnasium id, module:Id, pettingzoo:game; to train, also several, or atari57",
+                       "Atari or Gymnasium id, module:Id, pettingzoo:game, envpool:Id; to train, several or atari57",
                        WHAT, Marker.FIXED)
     algo: str = setting("a3c", values.name_or_class(*ALGORITHMS), "NAME",
                         f"{', '.join(ALGORITHMS)}, or your own as module:Class", WHAT, Marker.FIXED)
@@ -119,7 +119,7 @@ class Settings:
     workers: int | None = setting(None, count(0, 256), "N",
                                   "default: usable cores; 0 runs in one process and repeats exactly for a seed",
                                   PROCESSES)
-    envs_per_worker: int = setting(16, count(1, 4096), "N", "environments that a worker steps together", PROCESSES)
+    envs_per_worker: int = setting(16, count(1, 65_536), "N", "environments that a worker steps together", PROCESSES)
     take_turns: bool = setting(True, switch, "", "let only as many workers run at once as there are cores", PROCESSES)
     simulate_cores: int | None = setting(None, count(1, 256), "N", "learn in one process as N workers on N cores would",
                                          PROCESSES)
@@ -217,10 +217,14 @@ class Settings:
     color: bool = setting(False, switch, "", "show the network the hues of Atari frames too", ENVIRONMENT, _FRAMES)
     egocentric: bool = setting(False, switch, "", "keep the player in the middle of Atari frames", ENVIRONMENT, _FRAMES)
     player_sprite: dict[str, int] | None = setting(None, values.sprite, "", "", ENVIRONMENT, _FRAMES | Marker.ONE_GAME)
+    image_size: list[int] | str | None = setting("auto", values.image_size, "N",
+                                                 "HEIGHT WIDTH outside Atari, none, or auto to reduce large images",
+                                                 ENVIRONMENT, _SHAPE)
     frame_stack: int = setting(1, count(1, 64), "N", "observations that the network sees at once", ENVIRONMENT, _SHAPE)
     reward_transform: str = setting("none", choice("none", "clip", "sqrt"), "NAME",
                                     "none, clip (to -1..1) or sqrt; reported scores stay raw", ENVIRONMENT)
     normalize_observations: bool = setting(True, switch, "", "by running statistics", ENVIRONMENT, _SHAPE)
+    scale_each_input: bool = setting(True, switch, "", "", ENVIRONMENT, _SHAPE)  # see `nets.running_stats`
     normalize_until: int | None = setting(None, STEPS, "STEPS", "freeze those statistics after this many steps",
                                           ENVIRONMENT)
     normalize_rewards: bool = setting(True, switch, "", "by the returns' running standard deviation", ENVIRONMENT)

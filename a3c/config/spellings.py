@@ -36,7 +36,7 @@ def _normalize(value: Any) -> dict[str, Any]:
         value = values.literal(value)
     if not isinstance(value, Mapping):
         value = dict.fromkeys(("norm_obs", "norm_reward"), values.switch(value))
-    if unknown := set(value) - {"norm_obs", "norm_reward"}:
+    if unknown := set(map(str, value)) - {"norm_obs", "norm_reward"}:
         raise ValueError(f"has {min(unknown)}, and only norm_obs and norm_reward have a meaning here")
     return {"normalize_observations": value.get("norm_obs", True), "normalize_rewards": value.get("norm_reward", True)}
 
@@ -44,7 +44,7 @@ def _normalize(value: Any) -> dict[str, Any]:
 def _net_arch(value: Any) -> dict[str, Any]:
     if isinstance(value, str):
         value = values.literal(value)
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], Mapping):
+    if isinstance(value, list | tuple) and len(value) == 1 and isinstance(value[0], Mapping):
         value = value[0]
     if isinstance(value, Mapping):
         if set(value) != {"pi", "vf"} or value["pi"] != value["vf"]:

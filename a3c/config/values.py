@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import io
-import math
 import numbers
 import os
 import re
@@ -14,6 +13,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from a3c.config import arguments
 from a3c.errors import suggestion
 
 Parser = Callable[[Any], Any]
@@ -183,8 +183,10 @@ def literal(source: str) -> Any:
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as value)):
                 if not isinstance(value, bool):
                     return -value
-            case ast.List(elts=items) | ast.Tuple(elts=items):
-                return [read(item) for item in items]
+            case ast.Tuple(elts=items) if node is not tree or source.startswith("("):
+                return tuple(map(read, items))
+            case ast.List(elts=items) | ast.Tuple(elts=items):  # or 1,2 with no brackets
+                return list(map(read, items))
             case ast.Dict(keys=keys, values=items) if all(keys):
                 return {read_key(key): read(item) for key, item in zip(keys, items, strict=True) if key}
             case ast.Call(func=ast.Name(id="dict"), args=[], keywords=pairs) if all(p.arg for p in pairs):
@@ -195,8 +197,8 @@ def literal(source: str) -> Any:
                 return typed(node)
         raise ValueError(f"holds code ({typed(node)[:40]}), and only plain values are read")
 
-    def read_key(node: ast.expr) -> str:
-        return typed(node) if isinstance(node, ast.Name) else str(read(node))
+    def read_key(node: ast.expr) -> Any:
+        return typed(node) if isinstance(node, ast.Name) else read(node)
 
     if len(source) > MAX_TEXT:
         raise ValueError(f"is longer than {MAX_TEXT} characters")
@@ -208,7 +210,7 @@ def literal(source: str) -> Any:
             raise ValueError("holds a # outside quotes")
         is_word = isinstance(tree, ast.Name | ast.Attribute) and isinstance(read(tree), str)
         return source if is_word else read(tree)
-    except (SyntaxError, tokenize.TokenError, RecursionError, MemoryError):
+    except (SyntaxError, tokenize.TokenError, RecursionError, MemoryError, TypeError):
         raise ValueError("cannot be read as a number, a list or a dict") from None
 
 
@@ -263,25 +265,6 @@ def opponent(value: Any) -> str:
     return name.lower() if name.isalnum() else name
 
 
-def plain(value: Any, depth: int = 0) -> Any:
-    """A copy made only of what a checkpoint can store."""
-    if depth > 16:
-        raise ValueError("is nested more than 16 levels deep")
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, str | os.PathLike):
-        return str(value)
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    if isinstance(value, numbers.Real) and not math.isnan(value):
-        return float(value)
-    if isinstance(value, list | tuple):
-        return [plain(item, depth + 1) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): plain(item, depth + 1) for key, item in value.items()}
-    raise ValueError("must hold only numbers (not NaN), text, true, false, lists and dicts")
-
-
 def mapping(value: Any) -> dict[str, Any]:
     if isinstance(value, str):
         value = literal(value)
@@ -292,7 +275,7 @@ def mapping(value: Any) -> dict[str, Any]:
 
 def keywords(value: Any) -> dict[str, Any]:
     """The arguments of a function."""
-    return dict(plain(mapping(value)))
+    return dict(arguments.stored(mapping(value)))
 
 
 def wrapper(value: Any) -> dict[str, dict[str, Any]]:
@@ -300,9 +283,9 @@ def wrapper(value: Any) -> dict[str, dict[str, Any]]:
     if isinstance(value, str):
         value = {value.strip(): {}}
     if isinstance(value, Mapping) and len(value) == 1:
-        ((name, arguments),) = value.items()
+        ((name, given),) = value.items()
         if re.fullmatch(MODULE, str(name)) and "." in name:
-            return {name: keywords(arguments)}
+            return {name: keywords(given)}
     raise ValueError("must be package.Class, with its arguments (if any) indented below it")
 
 
@@ -310,6 +293,16 @@ def convolution(value: Any) -> list[int]:
     if not isinstance(value, list | tuple) or len(value) != 3:
         raise ValueError("must be [filters, kernel, stride]")
     return [count(1, high)(number) for high, number in zip((1024, 32, 16), value, strict=True)]
+
+
+def image_size(value: Any) -> list[int] | str:
+    """`auto`, or a height and a width: as a list, or written `60x80`."""
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    sides = re.findall(r"[^\sxX,()\[\]]+", value) if isinstance(value, str) else value
+    if not isinstance(sides, list | tuple) or len(sides) != 2:
+        raise ValueError("must be a height and a width, auto or none")
+    return list(map(count(5, 4096), sides))
 
 
 def _whole_numbers(value: Any, limits: Mapping[str, tuple[int, int]]) -> dict[str, int]:

@@ -29,6 +29,7 @@ class ActionPart:
 
     def __init__(self, path: Path, space: Description) -> None:
         self.name = "_".join(["action", *map(str, path)])
+        self.path = path
         self.kind = space["type"]
         self.shape = tuple(space["shape"])
         self.sizes: list[int] = space.get("sizes") or [2] * math.prod(self.shape)
@@ -45,17 +46,18 @@ class ActionPart:
         self.middle = np.where(self.bounded, (low + high) / 2, np.clip(0, self.low, self.high))
         self.half = (high - low) / 2
 
-    def decode(self, actions: np.ndarray) -> list[Any]:
-        """The network's actions [B, components] -> this leaf's value for each environment, always within its bounds."""
+    def decode(self, actions: np.ndarray) -> np.ndarray:
+        """The network's actions [B, components] -> this leaf's values [B, *shape], always within its bounds."""
         own = actions[:, self.columns]
         if self.kind == "Box":
             own = np.clip(self.middle + self.half * own, self.low, self.high)
             own = own if self.dtype.kind == "f" else np.rint(own)
         else:
             own = own.astype(np.int64, copy=False) + self.starts
-        if self.kind == "Discrete":
-            return list(own[:, 0].tolist())
-        return list(own.astype(self.dtype).reshape(len(own), *self.shape))
+        return np.asarray(own.astype(self.dtype).reshape(len(own), *self.shape))
+
+    def decode_each(self, actions: np.ndarray) -> list[Any]:
+        return list(self.decode(actions).tolist() if self.kind == "Discrete" else self.decode(actions))
 
 
 class ActionCodec:
@@ -89,9 +91,20 @@ class ActionCodec:
     def decode(self, actions: np.ndarray) -> list[Any]:
         """[B, components] -> one action for each environment."""
         if "parts" not in self._space:
-            return self.parts[0].decode(actions)
-        by_leaf = [part.decode(actions) for part in self.parts]
+            return self.parts[0].decode_each(actions)
+        by_leaf = [part.decode_each(actions) for part in self.parts]
         return [_nested(self._space, iter(values)) for values in zip(*by_leaf, strict=True)]
+
+    def decode_batch(self, actions: np.ndarray) -> Any:
+        """[B, components] -> the actions as a vector environment takes them."""
+        return _nested(self._space, (part.decode(actions) for part in self.parts))
+
+    def at_random(self, count: int, rng: np.random.Generator, masks: np.ndarray | None = None) -> np.ndarray:
+        """[count, components], all equally likely among those that `masks` [count, sum(discrete_sizes)] allow."""
+        scores = rng.random((count, sum(self.discrete_sizes))) + (0 if masks is None else masks)
+        ends = np.cumsum(self.discrete_sizes, dtype=int)
+        discrete = [own.argmax(1, keepdims=True) for own in np.split(scores, ends, 1)[:-1]]
+        return np.hstack([*discrete, rng.uniform(-1, 1, (count, len(self.bounded)))]).astype(self.dtype)
 
 
 def _nested(space: Description, values: Iterator[Any]) -> Any:

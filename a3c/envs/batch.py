@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from a3c import boundary
+from a3c.config.schema import OPEN_ENDED_CAP
 from a3c.envs import checks, masks
 from a3c.envs.episode_info import Info, logged_entries
 from a3c.envs.factory import EnvFactory
@@ -19,6 +21,10 @@ from a3c.envs.multi.env import AGENT_SCORES
 from a3c.envs.spaces import MASK, Spaces
 
 SPOT_CHECK_STEPS = 256  # between the checks that are too dear for every step
+CUT_BY_US = (
+    f"a3c cut an episode at {OPEN_ENDED_CAP:,} steps, as the environment declares no time limit. If its episodes are "
+    "meant to be longer, give --max-episode-length."
+)
 Observations = tuple[np.ndarray, ...]  # one [B, ...] array for each part
 AgentScores = dict[str, dict[str, float]]  # "agents" (the learner's) and "opponents": each one's score, by name
 
@@ -83,6 +89,7 @@ class EnvBatch:
         capped: Truncate episodes that would never end.
         keep_final: Report the final observation of terminated episodes too.
         render_mode: Gymnasium's.
+        progress: For `set_progress`, before the first resets.
     """
 
     def __init__(
@@ -97,17 +104,21 @@ class EnvBatch:
         capped: bool = False,
         keep_final: bool = False,
         render_mode: str | None = None,
+        progress: float | None = None,
     ) -> None:
-        self._parts = spaces.observation_parts()
+        self.parts = spaces.observation_parts()
         self._actions = spaces.actions()
-        self._mask_source = spaces.mask_source if len(spaces.parts()) > len(self._parts) else None
+        self._mask_source = spaces.mask_source if len(spaces.parts()) > len(self.parts) else None
         self._misses_masks = factory.settings.action_masks and not (spaces.mask_source or spaces.agents)
         self._factory = factory
+        is_all_ours = factory.kind.is_ours and not factory.settings.env_wrapper
+        self._inside = contextlib.nullcontext() if is_all_ours else boundary.Inside()
         self._first_index = first_index
         self._heartbeat = heartbeat
         self._warn = functools.cache(warn)
         self._render_mode = render_mode
         self._keep_final = keep_final
+        self._progress = progress
         self._steps = 0
         self._coming_seeds: Iterator[int] = iter(())
         self._numbers = itertools.count()
@@ -125,13 +136,26 @@ class EnvBatch:
         for seed in seeds:
             self.envs.append(self._factory.make(seed, self._render_mode, self._first_index + len(self.envs)))
             self._heartbeat()
-            self._latest.append(self._reset(self.envs[-1], seed))
+            with boundary.Inside():
+                self._tell_progress(self.envs[-1:])
+                self._latest.append(self._reset(self.envs[-1], seed))
+
+    def set_progress(self, fraction: float) -> None:
+        """Tell the environments that have a method of this name how much of the budget is spent."""
+        self._progress = fraction
+        with boundary.Inside():
+            self._tell_progress(self.envs)
+
+    def _tell_progress(self, envs: list[Env]) -> None:
+        for env in envs:
+            if self._progress is not None and env.has_wrapper_attr("set_progress"):
+                env.get_wrapper_attr("set_progress")(self._progress)
 
     def __len__(self) -> int:
         return len(self.envs)
 
     def encode(self, observations: Sequence[Any]) -> Observations:
-        return tuple(part.encode(observations) for part in self._parts) if observations else ()
+        return tuple(part.encode(observations) for part in self.parts) if observations else ()
 
     def observations(self, indices: Sequence[int] | None = None) -> Observations:
         """The policy's inputs for every environment, or for those in `indices`."""
@@ -158,17 +182,23 @@ class EnvBatch:
         if self._mask_source is None:
             return None
         mask = masks.current_mask(self._mask_source, env, observation, info)
-        sizes = self._actions.discrete_sizes
-        return np.ones(sum(sizes), np.float32) if mask is None and is_final else masks.checked_mask(mask, sizes)
+        if mask is None and is_final:
+            return np.ones(sum(self._actions.discrete_sizes), np.float32)
+        return masks.checked_mask(mask, self._actions)
 
     def restart(self, seeds: Iterable[int]) -> None:
         """Abandon the episodes that are under way. The next ones to begin have these seeds, as far as they go."""
         self._coming_seeds = iter(seeds)
         self._numbers = itertools.count()
-        self._latest = list(map(self._reset, self.envs))
+        with boundary.Inside():
+            self._latest = list(map(self._reset, self.envs))
 
     def step(self, actions: np.ndarray, indices: Sequence[int] | None = None) -> Step:
         """Step every environment, or only those in `indices`, with the network's actions [B, components]."""
+        with self._inside:
+            return self._step(actions, indices)
+
+    def _step(self, actions: np.ndarray, indices: Sequence[int] | None) -> Step:
         rewards = np.zeros(len(actions))
         done = np.zeros(len(actions), bool)
         truncated = np.zeros(len(actions), bool)
@@ -191,6 +221,8 @@ class EnvBatch:
                 latest.mask = self._mask(envs[row], observation, info, is_over)
             life_lost = "life_lost" in info and bool(info["life_lost"])
             if is_over:
+                if not (terminated or timed_out or self._factory.settings.max_episode_length):
+                    self._warn(CUT_BY_US)
                 done[row] = True
                 truncated[row] = not (terminated or life_lost)
                 episodes.append(self.episode(index, not terminated, info))
@@ -216,5 +248,5 @@ class EnvBatch:
     def close(self) -> None:
         """One that fails to close does not keep the others open."""
         while self.envs:
-            with contextlib.suppress(Exception):
+            with contextlib.suppress(Exception), boundary.Inside():
                 self.envs.pop().close()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from a3c.envs.observations import as_array
 from a3c.errors import BadEnvironment, brief
 
 INTERFACE = (
@@ -41,10 +42,14 @@ def checked_reset(env: Any, seed: int | None = None) -> tuple[Any, Mapping[str, 
     return result[0], result[1] or {}
 
 
+def _not_a_step(result: Any) -> BadEnvironment:
+    came = f"{len(result)} values" if isinstance(result, tuple | list) else brief(result)
+    return BadEnvironment(f"The environment's step returned {came}. {INTERFACE}")
+
+
 def checked_step(result: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]]:
     if not isinstance(result, tuple | list) or len(result) != 5:
-        came = f"{len(result)} values" if isinstance(result, tuple | list) else brief(result)
-        raise BadEnvironment(f"The environment's step returned {came}. {INTERFACE}")
+        raise _not_a_step(result)
     observation, reward, terminated, truncated, info = result
     if type(reward) is not float:
         reward = _one_number(reward, "reward")
@@ -56,11 +61,26 @@ def checked_step(result: Any) -> tuple[Any, float, bool, bool, Mapping[str, Any]
     return observation, reward, terminated, truncated, info or {}
 
 
+def checked_batch_step(result: Any, rows: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Mapping[str, Any]]:
+    """That of a vector environment. The rewards and flags are copies."""
+    if not isinstance(result, tuple | list) or len(result) != 5:
+        raise _not_a_step(result)
+    observations, *columns, info = result
+    try:
+        rewards, terminated, truncated = (as_array(column).astype(float).reshape(rows) for column in columns)
+    except (TypeError, ValueError):
+        came = ", ".join(map(brief, columns))
+        raise BadEnvironment(f"Rewards and flags need one number for each of {rows} rows, not {came}.") from None
+    if not isinstance(info, Mapping | None):
+        raise BadEnvironment(f"A vector environment's info must be one dict of arrays, not {brief(info)}.")
+    return observations, rewards, terminated != 0, truncated != 0, info or {}
+
+
 def _one_number(value: Any, name: str) -> float:
     """Also from an array or a list that holds just one."""
     with contextlib.suppress(TypeError, ValueError):
         if not isinstance(value, str):
-            return float(np.asarray(value).item())
+            return float(as_array(value).item())
     raise BadEnvironment(
         f"The {name} must be one number, but the environment's step returned {brief(value)}. "
         "Return one, or add a wrapper that makes one of it."
@@ -78,7 +98,7 @@ def harmless_faults(space: spaces.Space[Any], value: Any, name: str = "observati
             yield from harmless_faults(space.spaces[key], value[key], f"{name}_{key}")
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
         low, high = (space.low, space.high) if isinstance(space, spaces.Box) else (0, 1)
-        values = np.reshape(value, space.shape)
+        values = as_array(value).reshape(space.shape)
         slack = 1e-6 * np.abs(values.astype(float))
         if ((values + slack < low) | (values - slack > high)).any():
             yield f"The {name} has values outside the bounds that its space declares. They are used as they come."

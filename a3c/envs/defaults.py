@@ -96,9 +96,16 @@ def implied(merged: Merged, kind: Kind) -> list[Layer]:
     settings = merged.settings
     layers = []
     if settings.encoder:
-        layers.append(Layer("your encoder gets observations as they are", {"normalize_observations": False}))
+        layers.append(
+            Layer("your encoder gets observations as they are", {"normalize_observations": False, "image_size": None})
+        )
     if "normalize_rewards" in merged.chosen and not settings.normalize_rewards:
         layers.append(Layer("rewards are to stay raw", {"rescale_rewards": False}))
     if merged.chosen.get("log_barrier") and not settings.log_barrier:
         layers.append(Layer("in place of the log barrier", {"entropy_coef": USUAL_ENTROPY}))
+    if settings.hindsight:
+        raw = {"return_steps": 1, "normalize_rewards": False, "reward_transform": "none"}
+        layers.append(Layer("hindsight relabels single, raw rewards", raw))
+    if settings.reads("learning_starts") and settings.steps and settings.learning_starts > settings.steps // 2:
+        layers.append(Layer("a quarter of the budget", {"learning_starts": settings.steps // 4}))
     return [*layers, *kind.implied(merged)]

@@ -7,8 +7,7 @@ import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
+from a3c.envs.observations import as_array
 from a3c.errors import brief
 
 ALWAYS_LOGGED = "is_success"
@@ -20,8 +19,8 @@ def logged_entries(info: Mapping[str, Any], keys: Sequence[str], warn: Callable[
     entries: Info = {}
     for key in (*keys, ALWAYS_LOGGED):
         value = info.get(key)
-        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-            value = value.item()
+        if hasattr(value, "item") and as_array(value).size == 1:
+            value = as_array(value).item()
         if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
             entries[key] = value
         elif key in keys and key not in info:

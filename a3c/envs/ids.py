@@ -15,6 +15,7 @@ from a3c.envs import bundled
 from a3c.envs.atari.human_scores import BASELINES
 from a3c.envs.atari.ids import atari_id
 from a3c.envs.atari.kind import AtariKind
+from a3c.envs.batched import envpool
 from a3c.envs.kind import FUNCTION, Kind
 from a3c.envs.multi import games
 from a3c.errors import OLD_GYM_ADVICE, UsageError, brief, install_command, suggestion
@@ -25,13 +26,14 @@ _REGISTERED_BY = (
     ("minigrid-", "minigrid", "minigrid"),
     ("babyai-", "minigrid", "minigrid"),
     ("bulletenv", "pybullet_envs_gymnasium", "pybullet"),
+    ("vizdoom", "vizdoom.gymnasium_wrapper", "vizdoom"),
 )
 
 
 def _register_extras(typed: str) -> None:
     for mark, module, extra in _REGISTERED_BY:
         if mark in typed.lower():
-            if importlib.util.find_spec(module) is None:
+            if importlib.util.find_spec(module.partition(".")[0]) is None:
                 raise UsageError(f"{typed} needs {module}. Run: {install_command(extra)}")
             import_module(module)
 
@@ -40,8 +42,8 @@ def identify(typed: str, packages: list[str]) -> Kind:
     """Resolve an id, importing the modules that register it."""
     if typed.startswith(FUNCTION):
         return Kind(typed)
-    if game := games.resolve(typed):
-        return Kind(game)
+    if prefixed := games.resolve(typed) or envpool.resolve(typed):
+        return Kind(prefixed)
     module, _, name = typed.rpartition(":")
     for package in [*packages, *([module] if module else [])]:
         import_module(package)
@@ -74,7 +76,7 @@ def kind_of(resolved: str) -> Kind:
 
 def bare(resolved: str) -> str:
     """An id without the module that registers it."""
-    return resolved if resolved.startswith(games.PREFIX) else resolved.rpartition(":")[2]
+    return resolved if resolved.startswith((games.PREFIX, envpool.PREFIX)) else resolved.rpartition(":")[2]
 
 
 def modules_of(resolved: Iterable[str], packages: Iterable[str]) -> list[str]:

@@ -27,11 +27,12 @@ def _imports(module: str) -> bool:
 
 
 def _can_be_built(spec: EnvSpec) -> bool:
-    if isinstance(spec.entry_point, str):
-        return _imports(spec.entry_point.partition(":")[0])
+    entry_point = spec.entry_point or spec.vector_entry_point
+    if isinstance(entry_point, str):
+        return _imports(entry_point.partition(":")[0])
     # Gymnasium keeps its retired ids, with a function that only raises an error.
-    is_retired = getattr(spec.entry_point, "__module__", None) == "gymnasium.envs"
-    return spec.entry_point is not None and not is_retired
+    is_retired = getattr(entry_point, "__module__", None) == "gymnasium.envs"
+    return entry_point is not None and not is_retired
 
 
 def _gymnasium_ids(text: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from a3c.envs import images
 from a3c.envs.actions import ActionCodec, leaves
 from a3c.envs.observations import Description, ObservationPart
 from a3c.errors import OLD_GYM_ADVICE, UsageError
@@ -65,6 +66,8 @@ def rebuilt(space: Description) -> spaces.Space[Any]:
             return spaces.MultiBinary(space["shape"][0] if len(space["shape"]) == 1 else space["shape"])
         case "Box":
             low, high = (np.full(space["shape"], space[key], space["dtype"]) for key in ("low", "high"))
+            if "resized" in space:
+                low, high = (np.full(ObservationPart((), space).seen_shape, end) for end in (low.min(), high.max()))
             return spaces.Box(low, high, dtype=space["dtype"])
         case "Tuple":
             return spaces.Tuple(rebuilt(part) for _, part in space["parts"])
@@ -103,17 +106,36 @@ class Spaces(NamedTuple):
         action = {key: value for key, value in self.action.items() if key != "mask"}
         return Spaces(self.observation, action | ({"mask": source} if source else {}))
 
-    def with_offsets(self, offsets: Sequence[Any]) -> Spaces:
-        """With an offset, or None, for each leaf of the observation: see `ObservationPart`."""
+    def with_leaves(self, **entries: Sequence[Any]) -> Spaces:
+        """With an `offset`, `unit` or `resized`, or None, for each leaf of the observation: see `ObservationPart`."""
         observation = copy.deepcopy(self.observation)
-        for (_, leaf), offset in zip(leaves(observation), offsets, strict=True):
-            leaf.pop("offset", None)
-            leaf.update({} if offset is None else {"offset": offset})
+        for key, values in entries.items():
+            for (_, leaf), value in zip(leaves(observation), values, strict=False):
+                leaf.pop(key, None)
+                leaf.update({} if value is None else {key: value})
         return Spaces(observation, self.action)
 
-    def with_offsets_of(self, stored: Spaces) -> Spaces:
-        """Saved weights need the offsets that they were trained with."""
-        return self.with_offsets([leaf.get("offset") for _, leaf in leaves(stored.observation)])
+    def with_image_size(self, size: list[int] | str | None) -> Spaces:
+        """`size` is the setting `image_size`."""
+
+        def of(part: ObservationPart) -> list[int] | None:
+            if part.axes is None or size is None:
+                return None
+            if isinstance(size, list):
+                return size
+            return images.automatic_size(*part.shape[:2]) if part.dtype is np.uint8 else None
+
+        return self.with_leaves(resized=list(map(of, self.observation_parts())))
+
+    def as_trained(self, stored: Spaces) -> Spaces:
+        """Saved weights need the offsets and units that they were trained with, and no mask that they never had."""
+        has_nested_mask = self.mask_source == "observation" and self.parts()[self.mask_indices()[0]].path != (MASK,)
+        if has_nested_mask and stored.mask_source is None:
+            return self.with_mask(None).as_trained(stored)
+        if self.with_mask(None).summary() != stored.with_mask(None).summary():  # whoever checks the fit says so
+            return self
+        described = [leaf for _, leaf in leaves(stored.observation)]
+        return self.with_leaves(**{key: [leaf.get(key) for leaf in described] for key in ("offset", "unit")})
 
     def observation_parts(self) -> list[ObservationPart]:
         return [ObservationPart(path, leaf) for path, leaf in leaves(self.observation)]
@@ -125,9 +147,13 @@ class Spaces(NamedTuple):
         mask = {"type": "MultiBinary", "shape": [sum(self.actions().discrete_sizes)]}
         return [*self.observation_parts(), ObservationPart((), mask, name=MASK)]
 
-    def mask_index(self) -> int:
-        """Which of `parts` holds the mask."""
-        return next(index for index, part in enumerate(self.parts()) if part.path == (MASK,) or part.name == MASK)
+    def mask_indices(self) -> list[int]:
+        """Which of `parts` hold the mask: one, or those of a Dict or Tuple of masks, in the order of the actions."""
+        paths = [(MASK,) if part.name == MASK else part.path for part in self.parts()]
+        if (MASK,) in paths:
+            return [paths.index((MASK,))]
+        wanted = [(MASK, *part.path) for part in self.actions().parts if part.kind != "Box"]
+        return [index for start in wanted for index, path in enumerate(paths) if path[: len(start)] == start]
 
     def actions(self) -> ActionCodec:
         return ActionCodec(self.action)

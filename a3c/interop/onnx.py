@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from a3c.config.schema import Settings
 from a3c.envs import ids
 from a3c.envs.actions import ActionPart
+from a3c.envs.observations import ObservationPart
 from a3c.envs.spaces import Spaces
 from a3c.errors import RunError, require
 from a3c.nets.distributions import Categorical, Distribution, Mixed
@@ -33,14 +34,11 @@ class OneStep(nn.Module):
         super().__init__()
         self.policy = policy
         self._actions = spaces.actions()
-        self._offsets = [part.offset for part in spaces.parts()]
+        self._parts = spaces.parts()
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         is_recurrent = self.policy.core.size > 0
-        parts = [
-            part if offset is None else (part - torch.tensor(offset.ravel()).double()).float()
-            for part, offset in zip(inputs, self._offsets, strict=False)
-        ]
+        parts = [_encoded(part, values) for part, values in zip(self._parts, inputs, strict=False)]
         state = inputs[-1] if is_recurrent else self.policy.initial_state(1)
         first = torch.zeros(1, inputs[0].shape[0], dtype=torch.bool)
         distribution, value, state = self.policy([part[None] for part in parts], state, first)
@@ -48,6 +46,15 @@ class OneStep(nn.Module):
         outputs = [_decoded(part, mode[:, part.columns]) for part in self._actions.parts]
         outputs += [tensor[0] for tensor in _described(distribution)]
         return (*outputs, value[0], state) if is_recurrent else (*outputs, value[0])
+
+
+def _encoded(part: ObservationPart, values: Tensor) -> Tensor:
+    """What `ObservationPart.encode` does to very large and very small numbers, which come as float64."""
+    if part.offset is not None:
+        values = values - torch.tensor(part.offset.ravel()).double()
+    if part.unit is not None:
+        values = values / torch.tensor(part.unit.ravel())
+    return values.float() if values.dtype == torch.float64 else values
 
 
 def _decoded(part: ActionPart, components: Tensor) -> Tensor:
@@ -113,6 +120,7 @@ def to_onnx(policy: Policy, spaces: Spaces, settings: Settings) -> tuple[bytes, 
     for part in spaces.parts():
         high = largest_byte if part.dtype == np.uint8 else 1
         example: np.ndarray = rng.uniform(0, high, (2, *part.shape)).astype(part.dtype)
+        example = example if part.unit is None else example * part.unit.ravel()
         examples[part.name] = example if part.offset is None else example + part.offset.ravel().astype(np.float64)
     codec = spaces.actions()
     outputs = [part.name for part in codec.parts]

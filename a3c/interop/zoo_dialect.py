@@ -52,7 +52,10 @@ WRAPPERS = {  # the Zoo's, and the one that does the same here
 ATARI_ARGUMENTS = ("noop_max", "frame_skip", "screen_size", "terminal_on_life_loss", "clip_reward")
 NO_CLIPPING = 1e9
 KEPT = ("eval_episodes", "gym_packages")  # of the shipped settings: they change nothing that is learned
-OFF = dict.fromkeys(("normalize_loss", "rescale_rewards", "action_masks", "cap_episodes"), False)  # a3c's additions
+OFF: dict[str, Any] = dict.fromkeys(
+    ("normalize_loss", "rescale_rewards", "action_masks", "cap_episodes"), False
+)  # a3c's additions
+OFF |= {"scale_each_input": False, "image_size": None}
 MIN_STEPS_PER_WORKER = 64  # in a round, for a worker to save more than waiting for it costs
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from a3c import algos
+from a3c import algos, boundary
 from a3c.config import user_classes
 from a3c.config.layers import Layer, values_of
 from a3c.config.schema import Settings
@@ -65,7 +65,7 @@ def check_fit(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, path: 
 
 
 def restore_policy(checkpoint: Checkpoint) -> Policy:
-    with torch.random.fork_rng(devices=[]):
+    with boundary.outside(), torch.random.fork_rng(devices=[]):
         policy = algos.create_policy(checkpoint.settings, checkpoint.spaces)
     policy.load_state_dict(checkpoint.weights | checkpoint.statistics, strict=False)
     return policy.requires_grad_(False).eval()
@@ -98,6 +98,7 @@ def factory_for(
         merged["env"] = ids.identify(changes["env"], merged["gym_packages"]).id
         check_same_task(checkpoint, merged["env"], path)
     factory = with_opponents(EnvFactory.of(Settings(**merged), env_function))
-    spaces = probe(factory).spaces
+    factory, spaces, *_ = probe(factory)
+    spaces = spaces.as_trained(checkpoint.spaces)
     check_fit(checkpoint, factory.settings, spaces, path)
-    return factory, spaces.with_offsets_of(checkpoint.spaces)
+    return factory, spaces

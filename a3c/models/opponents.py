@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from a3c import boundary
+from a3c.envs.actions import leaves
 from a3c.envs.multi.agent_spaces import AgentSpaces
 from a3c.envs.multi.opponents import Opponent, Turn
 from a3c.envs.spaces import Spaces
@@ -31,12 +33,14 @@ class FromCheckpoint:
         """The opponent for one environment."""
         spaces = self.spaces
         needed = Spaces.of(agent_spaces.observation_space, agent_spaces.action_space, agent_spaces.names)
+        needed = needed.with_leaves(resized=[leaf.get("resized") for _, leaf in leaves(spaces.observation)])
         if spaces.summary() != needed.summary():
             raise UsageError(f"{self.path} has {spaces.summary()}, but this game has {needed.summary()}.")
         parts = spaces.parts()
         codec = spaces.actions()
         states = {}
 
+        @boundary.outside()
         def act(turn: Turn, rng: np.random.Generator) -> Any:
             if turn.is_first:
                 states[turn.agent] = self.policy.initial_state(1)

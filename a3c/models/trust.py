@@ -20,7 +20,7 @@ from a3c.runs import ownership
 from a3c.runs.checkpoint import Checkpoint
 
 ALLOWED_MODULES = {"a3c.wrappers", "gymnasium", "gymnasium.wrappers", "ale_py"}
-ALLOWED_MODULES |= {"minigrid", "minigrid.wrappers", "pybullet_envs_gymnasium"}
+ALLOWED_MODULES |= {"minigrid", "minigrid.wrappers", "pybullet_envs_gymnasium", "envpool"}
 
 
 def _is_harmless_wrapper(path: str) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -23,6 +24,8 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {  # they may work in place
     "elu": F.elu_,
     "gelu": F.gelu,
 }
+GRID_SAMPLES = 64  # of a rollout's observations, for a grid's statistics
+MAX_FAINTNESS = 3  # no cell of a grid is divided by more than this many of its own standard deviations
 
 
 class Encoder(nn.Module):
@@ -46,7 +49,8 @@ def dense_layers(inputs: int, sizes: list[int]) -> nn.ModuleList:
 class VectorEncoder(Encoder):
     def __init__(self, length: int, settings: Settings, sizes: list[int]) -> None:
         super().__init__()
-        self.moments = RunningMeanStd((length,)) if settings.normalize_observations else None
+        moments = RunningMeanStd((length,), any_size=settings.scale_each_input)
+        self.moments = moments if settings.normalize_observations else None
         self.dense = dense_layers(length, sizes)
         self.activation = ACTIVATIONS[settings.activation]
         self.length = length
@@ -121,14 +125,15 @@ class ImageEncoder(Encoder):
         """Less the mean image, only what moves is left. One scale for all pixels keeps still ones quiet."""
         return 1 / (4 * cast(RunningMeanStd, self.moments).variance.mean().sqrt() + 1e-3)
 
-    def forward(self, images: Tensor) -> Tensor:
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+    def normalized(self, images: Tensor, dtype: torch.dtype) -> Tensor:
         x = images.to(dtype, copy=True)
         if self.moments is not None:
-            x.sub_(self.moments.mean.to(dtype)).mul_(self.input_scale())
-        elif images.dtype == torch.uint8:
-            x.div_(255)
-        x = x.permute(0, 3, 1, 2)  # no copy: the convolutions run channels-last
+            return x.sub_(self.moments.mean.to(dtype)).mul_(self.input_scale())
+        return x.div_(255) if images.dtype == torch.uint8 else x
+
+    def forward(self, images: Tensor) -> Tensor:
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+        x = self.normalized(images, dtype).permute(0, 3, 1, 2)  # no copy: the convolutions run channels-last
         maps = []
         for layer in self.convolutions:
             maps.append(x := self.activation(layer(x)))
@@ -138,6 +143,24 @@ class ImageEncoder(Encoder):
         if self.pooled:
             x = x + self.pooled(torch.cat([F.max_pool2d(each, each.shape[2:]) for each in maps], 1).flatten(1))
         return self.activation(self.norm(x.float()))
+
+
+class GridEncoder(ImageEncoder):
+    """For floats in the shape of an image. They may be a table, whose rows and channels have units of their own."""
+
+    def __init__(self, shape: tuple[int, ...], settings: Settings) -> None:
+        super().__init__(shape, settings)
+        self.moments = RunningMeanStd(shape, any_size=True)
+
+    def sample_inputs(self, observations: Tensor) -> Tensor:
+        return observations.flatten(0, 1)[-GRID_SAMPLES:]
+
+    def normalized(self, images: Tensor, dtype: torch.dtype) -> Tensor:
+        """The cells of a channel share a scale, as convolutions expect, but for those that it would make too faint."""
+        moments = cast(RunningMeanStd, self.moments)
+        own = moments.std()
+        scale = torch.minimum(own.square().mean((0, 1)).sqrt(), MAX_FAINTNESS * own)
+        return ((images - moments.mean) / scale).clamp(-10, 10).to(dtype)
 
 
 class ClassicEncoder(Encoder):
@@ -204,15 +227,17 @@ class Encoders(nn.ModuleList):
     """An encoder for each part of an observation, side by side. A vector passes through dense layers of `sizes`."""
 
     def __init__(self, settings: Settings, spaces: Spaces, sizes: list[int]) -> None:
-        def encoder(shape: tuple[int, ...]) -> Encoder:
+        def encoder(shape: tuple[int, ...], dtype: type) -> Encoder:
             preset = PRESETS[settings.preset]
             if len(shape) == 1 and not preset.is_fixed:
                 return VectorEncoder(shape[0], settings, sizes)
             if settings.network == "sb3":
                 return NatureEncoder(shape, settings, 256 if spaces.parts()[1:] else 512, sizes)
+            if dtype is np.float32 and settings.scale_each_input and settings.normalize_observations:
+                return GridEncoder(shape, settings)
             return IMAGE_ENCODERS[preset.encoder](shape, settings)
 
-        each = [encoder(part.shape) for part in spaces.parts()]
+        each = [encoder(part.shape, part.dtype) for part in spaces.parts()]
         super().__init__(each)
         self._each = each
         self.is_classic = each[0].is_classic

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from a3c.nets.encoders import ImageEncoder
+from a3c.nets.encoders import GridEncoder, ImageEncoder
 
 FEW_CHANNELS = 32  # from here on, folding gains nothing
 
@@ -121,7 +121,8 @@ class FusedImageEncoder:
         dense = cast(nn.Linear, encoder.dense[0])
         self.sources = [weight for layer in (*layers, dense, encoder.pooled) if layer for weight in layer.parameters()]
         self._mean = encoder.moments.mean.to(dtype)
-        self._scale = encoder.input_scale()
+        self._grid = encoder if isinstance(encoder, GridEncoder) else None  # its cells have scales of their own
+        self._scale = 1 if self._grid else encoder.input_scale()
         self._images = torch.empty(steps + 1, batch, *self._mean.shape, dtype=dtype)  # one more, to look ahead
         self._steps: list[list[Tensor]] = []  # each layer's output
 
@@ -139,7 +140,8 @@ class FusedImageEncoder:
 
     def forward(self, images: Tensor, record: bool) -> Tensor:
         """[B, height, width, channels] -> [B, size]"""
-        x = self._images[len(self._steps), : len(images)].copy_(images).sub_(self._mean)
+        x = self._images[len(self._steps), : len(images)]
+        x = x.copy_(self._grid.normalized(images, x.dtype)) if self._grid else x.copy_(images).sub_(self._mean)
         x = _folded(x.permute(0, 3, 1, 2), self._fold)
         outputs = []
         for layer in self._layers:

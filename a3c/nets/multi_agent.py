@@ -1,6 +1,6 @@
 """The policy of a multi-agent game: one member for all agents or one for each, behind the interface of one policy.
 
-It reads an `MultiAgentEnv`, whose observations end with whose turn it is and, for Discrete actions, which are
+It reads an `MultiAgentEnv`, whose observations end with whose turn it is and, for discrete actions, which are
 legal. So no algorithm knows that there are several agents.
 """
 
@@ -13,20 +13,20 @@ import torch
 from torch import Tensor
 
 from a3c.envs.spaces import Spaces
-from a3c.nets.distributions import ILLEGAL
 from a3c.nets.policy import Heads, Policy
 from a3c.nets.running_stats import RunningMeanStd
-from a3c.nets.wrapper import PolicyWrapper
+from a3c.nets.wrapper import PolicyWrapper, masked
 
 
 class MultiAgentPolicy(PolicyWrapper):
     def __init__(self, members: list[Policy], spaces: Spaces) -> None:
         super().__init__(members, len(spaces.of_one_agent().parts()))
         self._agents = len(spaces.agents)
+        self._sizes = spaces.actions().discrete_sizes
 
     def initial_state(self, batch: int) -> Tensor:
         """Each agent has its own recurrent state."""
-        return torch.zeros(batch, self._agents * self.core.state_size)
+        return torch.zeros(batch, self._agents * self.core.state_size, dtype=torch.float32)
 
     def heads(self, observations: Sequence[Tensor], state: Tensor, first: Tensor) -> Heads:
         """Along a column, the agent may change only where `first` is true."""
@@ -47,7 +47,7 @@ class MultiAgentPolicy(PolicyWrapper):
             parameters, values, last = self._dispatch(turns, run)
             own_state = last[0]
         states = torch.where(turns[-1, ..., None] > 0, own_state[:, None], states * ~first.any(0)[:, None, None])
-        return parameters.masked_fill(masks[0] == 0, ILLEGAL) if masks else parameters, values, states.flatten(1)
+        return masked(parameters, masks[0], self._sizes) if masks else parameters, values, states.flatten(1)
 
     def _dispatch(self, turns: Tensor, run: Callable[[Policy, Tensor | slice, Tensor], list[Tensor]]) -> list[Tensor]:
         """Run each member on the columns in which it has a turn, and add the results up by column (axis 1)."""

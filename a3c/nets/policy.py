@@ -103,7 +103,7 @@ class Policy(nn.Module):
             self._discrete_sizes = [*self._discrete_sizes, 2]
 
     def initial_state(self, batch: int) -> Tensor:
-        return torch.zeros(batch, self.core.state_size + bool(self.skipped_steps))
+        return torch.zeros(batch, self.core.state_size + bool(self.skipped_steps), dtype=torch.float32)
 
     def forward(
         self, observations: Sequence[Tensor], state: Tensor, first: Tensor

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from a3c import credentials
 from a3c.config import user_classes
+from a3c.config.arguments import restored
 from a3c.config.schema import Settings
 from a3c.envs.observations import Description, ObservationPart
 from a3c.envs.spaces import Spaces, rebuilt
@@ -38,7 +38,7 @@ class UserEncoder(nn.Module):
         self.moments = nn.ModuleDict()  # by the index of the part
         for index, part in enumerate(self._parts):
             if settings.normalize_observations and part.sizes is None:
-                self.moments[str(index)] = RunningMeanStd(part.shape)
+                self.moments[str(index)] = RunningMeanStd(part.shape, any_size=settings.scale_each_input)
         with torch.device("cpu"):  # even in a policy's outline: the width is found by a real call
             self.user_module = _build(settings, spaces)  # `nets.flat` knows this name
             self.size, self.footprint = self._measure()
@@ -83,7 +83,7 @@ def _build(settings: Settings, spaces: Spaces) -> nn.Module:
     encoder_class = user_classes.find(str(settings.encoder))
     if not issubclass(encoder_class, nn.Module):
         raise UsageError(f"The encoder {settings.encoder} must be a subclass of torch.nn.Module.")
-    arguments = credentials.revealed(settings.encoder_kwargs)
+    arguments = restored(settings.encoder_kwargs)
     try:
         module: nn.Module = encoder_class(rebuilt(spaces.observation), **arguments)
     except Exception as error:
@@ -136,9 +136,9 @@ def _declared(part: ObservationPart, batch: Tensor) -> Tensor:
         indices = torch.stack([code.argmax(1) for code in batch.split(part.sizes.tolist(), 1)], 1)
         batch = indices + torch.as_tensor(part.starts, device=batch.device)
     elif part.axes is not None:
-        batch = batch.reshape(-1, *(part.declared_shape[axis - 1] for axis in part.axes[1:]))
+        batch = batch.reshape(-1, *(part.seen_shape[axis - 1] for axis in part.axes[1:]))
         batch = batch.permute([part.axes.index(axis) for axis in range(len(part.axes))]).contiguous()
-    return batch.reshape(-1, *part.declared_shape)
+    return batch.reshape(-1, *part.seen_shape)
 
 
 def _nested(space: Description, leaves: Iterator[Tensor]) -> Any:

@@ -72,13 +72,14 @@ class MaskedPolicy(PolicyWrapper):
 
     def __init__(self, policy: Policy, spaces: Spaces) -> None:
         super().__init__([policy], len(spaces.observation_parts()))
-        self._mask_index = spaces.mask_index()
+        self._mask_indices = spaces.mask_indices()
         self._sizes = spaces.actions().discrete_sizes
 
     def heads(self, observations: Sequence[Tensor], state: Tensor, first: Tensor) -> Heads:
         parameters, values, state = self._members[0].heads(observations[: self._parts], state, first)
-        mask = observations[self._mask_index][..., -sum(self._sizes) :]  # of stacked observations, the newest
-        return masked(parameters, mask, self._sizes), values, state
+        mask = torch.cat([observations[index] for index in self._mask_indices], -1)
+        newest = mask[..., -sum(self._sizes) :]  # of stacked observations
+        return masked(parameters, newest, self._sizes), values, state
 
 
 def masked(parameters: Tensor, mask: Tensor, sizes: list[int]) -> Tensor:

@@ -143,7 +143,7 @@ class ReplayBuffer:
         invalid = np.concatenate((after, (after[-1] + 1 + np.arange(self._parts[0].history)[:, None]) % ring))
         self._left[columns, invalid] = 0
         self._priorities[(columns * ring + invalid).ravel()] = 0.0
-        is_readable = ~self._unreadable(rollout, places, has_gap)
+        is_readable = ~self._unreadable(rollout, places, has_gap) & ~rollout.is_idle
         self._priorities[(columns * ring + slots).ravel()] = self._max_priority * is_readable.ravel()
         self._newest[:width] = places[-1] + 1
         self._count_left(places, has_gap | rollout.first.numpy())

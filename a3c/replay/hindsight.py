@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from a3c import boundary
 from a3c.config.schema import Settings
 from a3c.envs.factory import Task
 from a3c.errors import UsageError
@@ -40,12 +41,20 @@ class Goals:
         observation_space: Any = task.env.observation_space
         self._spaces = {parts[name]: observation_space[name] for name in ("achieved_goal", "desired_goal")}
         self._check_alike(task)
+        self._as_column = False  # Stable-Baselines3 gives Discrete goals as [N, 1], and Gymnasium as [N]
+        if (cause := self._failure()) and self._parts[self.desired].declared_shape == ():
+            self._as_column = True
+            cause = self._failure() and cause
+        if cause:
+            raise UsageError(f"hindsight needs a compute_reward that takes batches and no info ({cause}).")
+
+    def _failure(self) -> str | None:
         goals = np.zeros((2, *self._parts[self.desired].shape), np.float32)
         try:
             self.relabel(goals, goals, np.zeros(2, bool))
         except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise UsageError(f"hindsight needs a compute_reward that takes batches and no info ({cause}).") from error
+            return f"{type(error).__name__}: {error}"
+        return None
 
     def _check_alike(self, task: Task) -> None:
         """An achieved goal takes a desired one's place, so the network must see both in the same way."""
@@ -62,6 +71,7 @@ class Goals:
     def _declared(self, index: int, goals: np.ndarray) -> np.ndarray:
         """With `frame_stack`, the newest goal of each stack."""
         goals = self._parts[index].decode(goals)
+        goals = goals[:, None] if self._as_column else goals
         return goals[:, -1] if self._frame_stack > 1 else goals
 
     def as_desired(self, achieved: np.ndarray) -> np.ndarray:
@@ -75,6 +85,7 @@ class Goals:
         """The rewards and terminal flags [N] of steps under other goals. Without compute_terminated the flags stay."""
         infos = np.array([{}] * len(achieved))
         arguments = (self._declared(self.achieved, achieved), self._declared(self.desired, desired), infos)
-        if self._env.has_wrapper_attr("compute_terminated"):
-            terminal = np.broadcast_to(self._env.get_wrapper_attr("compute_terminated")(*arguments), len(achieved))
-        return np.reshape(self._env.get_wrapper_attr("compute_reward")(*arguments), len(achieved)), terminal
+        with boundary.Inside():
+            if self._env.has_wrapper_attr("compute_terminated"):
+                terminal = np.broadcast_to(self._env.get_wrapper_attr("compute_terminated")(*arguments), len(achieved))
+            return np.reshape(self._env.get_wrapper_attr("compute_reward")(*arguments), len(achieved)), terminal

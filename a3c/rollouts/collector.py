@@ -12,6 +12,7 @@ from torch import Tensor
 
 from a3c.config.schema import Settings
 from a3c.envs.batch import Episode, Observations, Step
+from a3c.envs.observations import ObservationPart
 from a3c.errors import NotFinite
 from a3c.nets.exploration import create_explorer
 from a3c.nets.fused_unroll import fastest_unroll
@@ -31,6 +32,8 @@ Tensors = tuple[Tensor, ...]  # one for each part of the observation
 
 class Environments(Protocol):
     """An `EnvBatch`, or something around one."""
+
+    parts: list[ObservationPart]
 
     def __len__(self) -> int: ...
 
@@ -104,7 +107,7 @@ class Collector:
         self._rng = rng
         self.explorer = create_explorer(settings, policy, rng)
         self._heartbeat = heartbeat
-        self._not_finite: str | None = None  # the first source of a NaN in this rollout
+        self._not_finite: NotFinite | None = None  # the first NaN in this rollout
         self._observations = self._tensors(envs.observations())
         self._state = policy.initial_state(len(envs))
         self._first = torch.ones(1, len(envs), dtype=torch.bool)
@@ -163,11 +166,14 @@ class Collector:
             parameters, values = network.outputs()
 
         self.extra_steps = int(durations.sum()) - durations.size
+        if (is_idle := durations == 0).any():  # undiscounted, such a step's value leads to itself, with no error
+            truncated |= is_idle
+            truncation_values[is_idle] = values.detach().numpy()[is_idle]
         self._state = network.state.detach().clone()
         rewards = self._finite(rewards, "reward")
         if not np.isfinite(self._state.numpy()).all():
             self._state = self._state.nan_to_num(0, 0, 0)
-            self._not_finite = self._not_finite or "memory"
+            self._not_finite = self._not_finite or NotFinite("memory")
         self._raise_if_not_finite()
         next_observations: Tensors = ()
         if self._settings.traits.off_policy:
@@ -204,7 +210,9 @@ class Collector:
         for t in range(len(rewards)):
             returns[t] = running * discounts[t] + rewards[t]
             running = returns[t] * ~done[t]
-        store.update_statistics(self._policy.return_moments, torch.from_numpy(returns.ravel()))
+        store.update_statistics(
+            self._policy.return_moments, torch.from_numpy(returns[np.broadcast_to(durations, returns.shape) > 0])
+        )
         self._returns = running  # only now, so that an overflow is not carried on
         normalized = np.asarray(rewards / self._policy.return_moments.std().item())
         return normalized.clip(-MAX_NORMALIZED_REWARD, MAX_NORMALIZED_REWARD)
@@ -217,17 +225,20 @@ class Collector:
         return np.asarray(rewards / reward_unit(math.sqrt(sizes.variance.item() + sizes.mean.item() ** 2)))
 
     def _tensors(self, observations: Observations) -> Tensors:
-        return tuple(torch.from_numpy(self._finite(part, "observation")[None]) for part in observations)
+        return tuple(
+            torch.from_numpy(self._finite(part, "observation", n)[None]) for n, part in enumerate(observations)
+        )
 
-    def _finite(self, array: np.ndarray, source: str) -> np.ndarray:
+    def _finite(self, array: np.ndarray, source: str, part: int | None = None) -> np.ndarray:
         """Zeros in place of NaNs, so that the state and the next action stay valid. The rollout is then dropped."""
         if array.dtype.kind != "f" or np.isfinite(array).all():
             return array
-        self._not_finite = self._not_finite or source
+        place = None if part is None else self._envs.parts[part].place_of(np.argwhere(~np.isfinite(array))[0, 1:])
+        self._not_finite = self._not_finite or NotFinite(source, place)
         return np.where(np.isfinite(array), array, 0)
 
     def _raise_if_not_finite(self) -> None:
-        source = self._not_finite
+        error = self._not_finite
         self._not_finite = None
-        if source:
-            raise NotFinite(source)
+        if error:
+            raise error

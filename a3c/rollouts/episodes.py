@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from a3c.envs.batch import EnvBatch, Episode, Observations
+from a3c.envs.batch import Episode, Observations
+from a3c.envs.batches import Batch
 from a3c.nets.policy import Policy
 
 StepCallback = Callable[[Observations, np.ndarray], None]
@@ -15,7 +16,7 @@ StepCallback = Callable[[Observations, np.ndarray], None]
 
 def play_episodes(
     policy: Policy,
-    envs: EnvBatch,
+    envs: Batch,
     count: int,
     temperature: float,
     rng: np.random.Generator,
@@ -33,7 +34,7 @@ def play_episodes(
         rng: For sampling actions.
         on_step: Is called with the observations and the actions of each step.
     """
-    playing = list(range(min(count, len(envs.envs))))
+    playing = list(range(min(count, len(envs))))
     unstarted = count - len(playing)
     state = policy.initial_state(len(playing))
     first = torch.ones(1, len(playing), dtype=torch.bool)
@@ -47,7 +48,7 @@ def play_episodes(
         step = envs.step(actions, playing)
         observations = step.observations
         first = torch.from_numpy(step.done[None])
-        retired = [episode.env_index for episode in step.episodes[unstarted:]]
+        retired = {episode.env_index for episode in step.episodes[unstarted:]}
         unstarted = max(0, unstarted - len(step.episodes))
         if retired:
             rows = [row for row, index in enumerate(playing) if index not in retired]

@@ -11,15 +11,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from a3c.envs.batch import EnvBatch, Observations, Step
+from a3c.envs.batch import Observations, Step
+from a3c.envs.batches import Batch
 
 
 class HeldActions:
     """A batch of environments whose actions have one more component, the last: whether to take them `repeat` times."""
 
-    def __init__(self, envs: EnvBatch, repeat: int) -> None:
+    def __init__(self, envs: Batch, repeat: int) -> None:
         self._envs = envs
         self._repeat = repeat
+        self.parts = envs.parts
 
     def __len__(self) -> int:
         return len(self._envs)

@@ -28,6 +28,7 @@ def slot_layout(settings: Settings, spaces: Spaces, policy: Policy) -> np.dtype[
     columns = (1, settings.envs_per_worker)
     fields: list[tuple[str, Any, tuple[int, ...]]] = [(name, np.int64, ()) for name in ("asked", "answered", "usable")]
     fields += [(name, bool, steps) for name in ("first", "done", "truncated")]
+    fields += [("durations", np.int64, steps)]
     fields += [(name, np.float64, steps) for name in ("rewards", "truncation_values")]
     fields += [("values", np.float32, steps), ("next_value", np.float32, columns)]
     fields += [("state", np.float32, (*columns, policy.initial_state(1).shape[1]))]
@@ -49,6 +50,7 @@ def as_arrays(rollout: Rollout) -> Arrays:
     tensors |= {f"observations{n}": part for n, part in enumerate(rollout.observations)}
     tensors |= {f"next_observations{n}": part for n, part in enumerate(rollout.next_observations)}
     arrays = {name: getattr(rollout, name) for name in ("rewards", "done", "truncated", "truncation_values")}
+    arrays["durations"] = np.broadcast_to(rollout.durations, rollout.done.shape)
     return arrays | {"next_value": rollout.next_value[None]} | {name: each.numpy() for name, each in tensors.items()}
 
 
@@ -65,6 +67,7 @@ def joined(pieces: Sequence[Arrays], policy: Policy) -> Rollout:
         values=tensors["values"],
         distribution=policy.distribution(tensors["parameters"]),
         next_value=arrays["next_value"][0],
+        durations=1 if (arrays["durations"] == 1).all() else arrays["durations"],
         **{name: arrays[name] for name in ("rewards", "done", "truncated", "truncation_values")},
     )
 

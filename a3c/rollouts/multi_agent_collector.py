@@ -111,7 +111,7 @@ class MultiAgentCollector(Collector):
 
         observations = tuple(map(tensor, zip(*moves.observation, strict=True)))
         encoded = self._envs.encode([outcome.observation for _, outcome in steps])
-        next_observations = tuple(tensor(self._finite(part, "observation")) for part in encoded)
+        next_observations = tuple(tensor(self._finite(part, "observation", n)) for n, part in enumerate(encoded))
         rewards = self._finite(array(outcomes.reward), "reward")
         done = array(outcomes.done)
         truncated = array(outcomes.truncated)

@@ -28,3 +28,8 @@ class Rollout:
     values: Tensor  # [T, B]
     next_observations: tuple[Tensor, ...] = ()  # for off-policy algorithms; where `done`, the episode's final one
     durations: np.ndarray | int = 1  # [T, B], how many of the environment's own steps each one stands for
+
+    @property
+    def is_idle(self) -> np.ndarray:
+        """[T, B]: the steps in which a batched simulator only reset that row. Their advantage is 0."""
+        return np.broadcast_to(np.equal(self.durations, 0), self.done.shape)

@@ -31,6 +31,7 @@ Content = dict[str, Any]
 # The first form lacks these, and a new run from its settings.yml must not get today's values for them.
 LATER = {"momentum", "conv_lr_scale", "global_pool", "adaptive_gamma", "egocentric", "repeat_bonus", "rescale_rewards"}
 LATER |= {"action_masks", "cap_episodes", *marked(Marker.PLAIN_CHOICES)}
+SINCE_FORMAT_2 = {"image_size", "scale_each_input"}  # the same, for both forms
 # Release 0.1 fitted these to the machine and the environment, so a value other than the default proves no choice.
 FITTED = {"workers", "predict_weights", "reference_batch", *marked(Marker.ONE_GAME | Marker.INCIDENTAL)}
 
@@ -127,6 +128,8 @@ def settings_file(content: Content, path: object) -> Content:
         checked_format(about.get("format", 1), path)
     if isinstance(about, dict) and "commands" in about and content.keys().isdisjoint(LATER):
         content |= {name: _release()["built_in"][name] for name in LATER}
+    if isinstance(about, dict) and "commands" in about and about.get("format", 1) == 1:
+        content = {name: _release()["built_in"][name] for name in SINCE_FORMAT_2} | content
     return content
 
 

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from a3c import algos
-from a3c.envs.batch import EnvBatch, Episode, mean_agent_scores
+from a3c.envs import masks
+from a3c.envs.batch import Episode, mean_agent_scores
+from a3c.envs.batches import Batch, batch_class
 from a3c.envs.episode_info import mean_info
 from a3c.envs.factory import EnvFactory
 from a3c.optim.shared_model import copied
@@ -42,9 +44,10 @@ class Evaluator:
         self._counters = SharedCounters(job.counter_cells)
         self._policy = algos.create_policy(job.settings, job.spaces).eval()
         self._factory = factory.for_scoring(is_game=bool(job.spaces.agents))
-        waves = math.ceil(job.settings.eval_episodes / min(job.settings.envs_per_worker, MAX_ENVS))
+        at_once = min(job.settings.envs_per_worker, math.inf if self._factory.is_batched else MAX_ENVS)
+        waves = math.ceil(job.settings.eval_episodes / at_once)
         _, self._seeds = seeded(seed, math.ceil(job.settings.eval_episodes / waves))
-        self._envs: EnvBatch | None = None  # built for the first evaluation, so that the workers start sooner
+        self._envs: Batch | None = None  # built for the first evaluation, so that the workers start sooner
         self._best = BestModel(job.best_path, self._returns, self._warn) if job.best_path else None
         # Of the evaluation that is under way:
         self._go_on: Callable[[], bool] = lambda: True
@@ -66,6 +69,7 @@ class Evaluator:
                 continue
             due_steps = self.next_due(steps)
             due_seconds = counters.seconds + MIN_PAUSE
+            self._warm_envs()
             began = time.process_time()
             self.evaluate(lambda: counters.phase == Phase.TRAINING)
             schedule.record(steps, work, time.process_time() - began)
@@ -121,26 +125,35 @@ class Evaluator:
     def _returns(self, model: Checkpoint, starts: Starts) -> list[float]:
         return [episode.score for episode in self._play(model, starts)]
 
-    def _play(self, model: Checkpoint, starts: Starts) -> list[Episode]:
-        """The episodes of a set of starts, in the order of their seeds. Raises _Abandoned."""
-        settings = self._settings
+    def _warm_envs(self) -> Batch:
+        """They have taken a step, so that what the first one costs, such as compiling, slows no evaluation."""
         if self._envs is None:
-            self._envs = EnvBatch(
+            job = self._job
+            self._envs = batch_class(self._factory)(
                 self._factory,
-                self._job.spaces,
+                job.spaces,
                 self._seeds,
-                first_index=self._job.workers * settings.envs_per_worker,
+                first_index=job.workers * job.settings.envs_per_worker,
                 heartbeat=self._heartbeat,
                 warn=self._warn,
                 capped=True,
             )
+            if not self._factory.kind.is_ours:
+                legal = masks.among(self._envs.observations([0]), job.spaces)
+                self._envs.step(job.spaces.actions().at_random(1, np.random.default_rng(0), legal), [0])
+        return self._envs
+
+    def _play(self, model: Checkpoint, starts: Starts) -> list[Episode]:
+        """The episodes of a set of starts, in the order of their seeds. Raises _Abandoned."""
+        settings = self._settings
+        envs = self._warm_envs()
         rng = np.random.default_rng([settings.seed or 0, starts.steps, starts.use])
         first_seed = int(rng.integers(2**30))  # they count up from it, so that a game's agents take turns
         seeds = range(first_seed, first_seed + starts.episodes)
-        self._envs.restart(() if self._factory.kind.loads_slowly else seeds)
+        envs.restart(() if self._factory.kind.loads_slowly else seeds)
         self._policy.load_state_dict(model.weights | model.statistics, strict=False)
         episodes: list[Episode] = []
-        for finished in play_episodes(self._policy, self._envs, starts.episodes, settings.eval_temperature, rng):
+        for finished in play_episodes(self._policy, envs, starts.episodes, settings.eval_temperature, rng):
             episodes += finished
             self._heartbeat()
             if not self._go_on():

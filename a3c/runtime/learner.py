@@ -43,7 +43,7 @@ class Actor(Worker):
             with torch.no_grad():
                 return self._collect()
         except NotFinite as error:
-            self._skipped[error.source] += 1
+            self._skip(error)
             return None
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:

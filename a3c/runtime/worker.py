@@ -12,13 +12,15 @@ from collections.abc import Iterator
 
 import torch
 
-from a3c import algos, credentials
+from a3c import algos
 from a3c.algos import diagnostics
 from a3c.algos.base import Algorithm, Metrics
 from a3c.config.algorithms import Mode
+from a3c.config.arguments import restored
 from a3c.envs.batch import EnvBatch
+from a3c.envs.batches import batch_class
 from a3c.envs.factory import EnvFactory, Task
-from a3c.errors import NotFinite
+from a3c.errors import BadEnvironment, NotFinite
 from a3c.nets import devices
 from a3c.optim import schedules
 from a3c.rollouts.collector import Collector
@@ -34,6 +36,7 @@ from a3c.system.child_process import Stopped
 HEARTBEAT_SECONDS = 0.02
 REPORT_SECONDS = 0.5
 TURN_SECONDS = 0.25  # the least that a worker keeps a core for, so that handing it over costs little
+PROGRESS_STEP = 0.01  # of the budget, between calls of the environments' `set_progress`
 KL_STEPS = 8192  # between measurements of the KL divergence, each of which costs a forward pass
 
 
@@ -60,7 +63,8 @@ class Worker:
         self._has_played = False
         self._steps_since_kl = KL_STEPS
         self._reward_gap = schedules.RewardGap()
-        self.envs = EnvBatch(
+        self._told_progress = min(1.0, self._counters.progress(settings))
+        self.envs = batch_class(factory)(
             factory,
             job.spaces,
             seeds[:loaded],
@@ -69,9 +73,12 @@ class Worker:
             warn=lambda text: send({"kind": "warning", "text": text}),
             capped=settings.cap_episodes and not is_multi_agent,  # a multi-agent game caps itself
             keep_final=settings.traits.off_policy,
+            progress=self._told_progress,
         )
+        if len(self.envs) != loaded:
+            raise BadEnvironment(f"The vector environment was asked for {loaded} rows, and has {len(self.envs)}.")
         self._collector: Collector
-        if is_multi_agent:
+        if is_multi_agent and isinstance(self.envs, EnvBatch):
             self._collector = MultiAgentCollector(self.envs, self._policy, settings, rng, self._heartbeat)
         else:
             envs = HeldActions(self.envs, settings.action_repeat) if settings.action_repeat > 1 else self.envs
@@ -106,6 +113,9 @@ class Worker:
         envs = self._load_more_envs()
         self._store.gradient_scale = envs / settings.envs_per_worker  # each step counts as it would in a full batch
         self._store.progress = self._counters.progress(settings)
+        if self._store.progress >= self._told_progress + PROGRESS_STEP:
+            self._told_progress = min(1.0, self._store.progress)
+            self.envs.set_progress(self._told_progress)
         self._store.gamma = schedules.gamma_at(
             settings, self._store.progress, self._counters.steps, self._reward_gap.mean
         )
@@ -147,7 +157,7 @@ class Worker:
         """Built at the first update: only a worker that learns needs one, and its policy has been pulled by then."""
         settings = self._settings
         task = Task(self._job.spaces, self.envs.envs[0])
-        arguments = credentials.revealed(settings.algo_kwargs)
+        arguments = restored(settings.algo_kwargs)
         return algos.algorithm_class(settings.algo)(settings, self._policy, task, **arguments)
 
     def _load_more_envs(self) -> int:
@@ -177,10 +187,15 @@ class Worker:
         try:
             yield
         except NotFinite as error:
-            self._skipped[error.source] += 1
+            self._skip(error)
         self._counters.add(self._rank, cpu_seconds=time.process_time() - began)
         if time.monotonic() - self._reported_at > REPORT_SECONDS:
             self.report()
+
+    def _skip(self, error: NotFinite) -> None:
+        if error.place and not self._skipped[error.source]:
+            self._send({"kind": "warning", "text": f"The environment gave a NaN or an infinity in {error.place}."})
+        self._skipped[error.source] += 1
 
     def report(self) -> None:
         names = dict.fromkeys(name for metrics in self._metrics for name in metrics)

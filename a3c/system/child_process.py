@@ -133,6 +133,23 @@ class ChildProcess:
         return f"exit status {code}" if code >= 0 else f"signal {-code}, {signal.strsignal(-code)}"
 
 
+def answer_of(start_method: str | None, patience: float, target: Callable[..., None], *arguments: Any) -> Any:
+    """The `answer` that a child sends. None if it ends first, or sends nothing at all for `patience` seconds."""
+    child = ChildProcess(start_method, target, *arguments)
+    deadline = time.monotonic() + patience
+    try:
+        while not child.is_gone and time.monotonic() < deadline:
+            wait_for_any([child], 0.1)
+            for message in child.messages():
+                if message["kind"] == "answer":
+                    return message["answer"]
+                deadline = time.monotonic() + patience
+    finally:
+        child.interrupt()
+        child.end(patience=1)
+    return None
+
+
 def wait_for_any(processes: Iterable[ChildProcess], seconds: float) -> None:
     """Until one has sent something, or has ended. On Windows, `multiprocessing.connection.wait` takes 63 at most."""
     with selectors.DefaultSelector() as selector:

@@ -28,7 +28,7 @@ from a3c.runs import digests
 from a3c.runs.checkpoint import Checkpoint
 from a3c.runs.experiment import Experiment, Provenance
 from a3c.system import machine
-from a3c.training import env_trial
+from a3c.training import env_trial, script_set_up
 from a3c.training.many_workers import for_many_workers
 from a3c.training.request import Request
 
@@ -84,14 +84,15 @@ def decide(wish: Wish, request: Request) -> Decided:
     """A new run."""
     kind = wish.draft.kind
     draft = wish.draft.filled_in(kind.found(wish.draft.merged().settings))
-    factory, probed, notes = _probed(draft.merged().settings, request)
+    probed, notes = _probed(draft.merged().settings, request)
     if not probed.spaces.has_plain_choices:
         draft = draft.adapted([Layer("for these actions", marked(Marker.PLAIN_CHOICES))])
-    for_slow_environment, said = env_trial.for_environment(factory, probed, draft.merged())
-    draft = draft.adapted(for_slow_environment)
-    draft = draft.adapted(for_many_workers(draft.merged(), machine.usable_cores(), kind.cheap_batch))
+    for_environment, said = env_trial.for_environment(probed, draft.merged())
+    draft = draft.adapted(for_environment)
+    may_shrink = not probed.fixed_rows
+    draft = draft.adapted(for_many_workers(draft.merged(), machine.usable_cores(), kind.cheap_batch, may_shrink))
     merged = draft.checked()
-    factory = dataclasses.replace(factory, settings=merged.settings)
+    factory = dataclasses.replace(probed.factory, settings=merged.settings)
     return Decided(_experiment(merged, wish.inputs), factory, probed.spaces, [*notes, *said])
 
 
@@ -109,11 +110,11 @@ def continued(stored: Experiment, chosen: list[Layer], at: str | None, request: 
                 "Start a new run, with --load if the weights fit."
             )
     settings, sources, replaced = draft.checked(is_new=False)
-    factory, probed, notes = _probed(settings, request)
+    probed, notes = _probed(settings, request)
     changed = [name for name in replaced if after[name] != before[name]]
     sources = {name: f"{sources[name]}, on resuming" for name in changed}
     provenance = Provenance(sources, {name: replaced[name] for name in changed}, _inputs(settings, request))
-    return Decided(stored.continued_as(Experiment(settings, provenance), at), factory, probed.spaces, notes)
+    return Decided(stored.continued_as(Experiment(settings, provenance), at), probed.factory, probed.spaces, notes)
 
 
 def _experiment(merged: Merged, inputs: Inputs) -> Experiment:
@@ -167,25 +168,29 @@ def _inputs(settings: Settings, request: Request) -> Inputs:
     return {key: {"name": getattr(settings, key), "digest": digest} for key, digest in found.items()}
 
 
-def _probed(settings: Settings, request: Request) -> tuple[EnvFactory, Probe, list[str]]:
+def _probed(settings: Settings, request: Request) -> tuple[Probe, list[str]]:
     """Build the run's environments once. Also returns the start-up lines that describe them."""
     factory = loading.with_opponents(EnvFactory.of(settings, request.env_function))
     if settings.workers:
         factory.packed()
     probed = probe(factory)
-    details = probed.details
-    if settings.eval_env:
-        factory = dataclasses.replace(factory, eval_factory=factory.for_scoring())
+    factory, details = probed.factory, probed.details
     scoring = factory.for_scoring(is_game=bool(probed.spaces.agents))
     if probed.spaces.agents or settings.eval_env or settings.eval_env_kwargs:
-        _check_alike(probed.spaces, probe(scoring).spaces, scoring.settings.env)
+        scored = probe(scoring)
+        _check_alike(probed.spaces, scored.spaces, scoring.settings.env)
+        factory = dataclasses.replace(factory, eval_factory=scored.factory if settings.eval_env else None)
+        probed = probed._replace(layers=[*probed.layers, *scored.layers])
     if probed.spaces.agents:
         details += f"; trained against {settings.opponent}, and scored against {scoring.settings.opponent}"
     notes = [f"Environment {settings.env}: {details}"]
     if settings.eval_env or settings.eval_env_kwargs:
         arguments = "".join(f" {key}:{value}" for key, value in scoring.settings.env_kwargs.items())
         notes.append(f"Evaluations play {scoring.settings.env}{arguments}")
-    return factory, probed, notes
+    if settings.workers and request.is_from_python and not factory.kind.is_ours:
+        factory, said = script_set_up.with_changes(probed._replace(factory=factory))
+        notes += said
+    return probed._replace(factory=factory), notes
 
 
 def _check_alike(training: Spaces, scoring: Spaces, env: str) -> None:

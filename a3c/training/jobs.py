@@ -11,16 +11,16 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import gymnasium
-
 from a3c.config import user_classes
 from a3c.console import format_score, say
-from a3c.envs import ids, packing
+from a3c.envs import packing
+from a3c.envs.factory import EnvFactory
+from a3c.envs.probe import probe
 from a3c.errors import Interrupted, RunError, UsageError
 from a3c.runtime.job import Send
 from a3c.system.child_process import ChildProcess, wait_for_any
 from a3c.system.signals import StopRequest
-from a3c.training import supervisor
+from a3c.training import deciding, script_set_up, supervisor
 from a3c.training.request import Request
 from a3c.training.summary import Result
 
@@ -29,8 +29,7 @@ CLOSING_SECONDS = 10
 
 
 def _child_main(packed: bytes, orders: Connection, send: Send) -> None:
-    request, specs = packing.unpacked(packed)
-    gymnasium.registry.update(specs)
+    request = packing.unpacked(packed)
     with StopRequest(owns_process=True).listening() as stop:
 
         def obey() -> None:
@@ -47,14 +46,22 @@ def _child_main(packed: bytes, orders: Connection, send: Send) -> None:
             pass
 
 
+def _from_script(request: Request) -> tuple[list[object], dict[str, bytes]]:
+    """What the calling program has defined and changed, for `packing.packed`."""
+    with contextlib.suppress(UsageError):  # the child says what is wrong
+        if request.is_from_python:
+            factory = EnvFactory.of(deciding.wish_of(request).experiment.settings, request.env_function)
+            factory = factory if factory.kind.is_ours else script_set_up.with_changes(probe(factory))[0]
+            return factory.names, factory.script_changes
+    return [], {}
+
+
 class _Job:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.ending: Ending | None = None
-        # A script or a notebook may have registered the environments, which the child would then not know.
-        names = [ids.bare(request.flags.get(name) or "") for name in ("env", "eval_env")]
-        specs = {name: gymnasium.registry[name] for name in names if name in gymnasium.registry}
-        packed = packing.packed((request, specs), user_classes.allowed_names(request.flags.values()))
+        classes = user_classes.allowed_names(request.flags.values())
+        packed = packing.packed(request, classes, *_from_script(request))
         theirs, self._orders = multiprocessing.Pipe(duplex=False)
         with theirs:
             self.process = ChildProcess(request.flags.get("start_method"), _child_main, packed, theirs)

@@ -20,7 +20,7 @@ def workers_at_once(settings: Settings, cores: int) -> int:
     return min(settings.worker_count, cores)
 
 
-def for_many_workers(draft: Merged, cores: int, cheap_batch: int | None) -> list[Layer]:
+def for_many_workers(draft: Merged, cores: int, cheap_batch: int | None, may_shrink: bool = True) -> list[Layer]:
     """Defaults for stale gradients. Stepping `cheap_batch` environments is nearly as quick as stepping more."""
     settings = draft.settings
     workers = workers_at_once(settings, cores)
@@ -32,6 +32,6 @@ def for_many_workers(draft: Merged, cores: int, cheap_batch: int | None) -> list
     if cheap_batch:  # as few environments at once as the workers of the tuning had, as far as that is cheap
         fraction = min(fraction, max(TUNED_FOR / workers, cheap_batch / settings.envs_per_worker))
     envs = max(MIN_ENVS_PER_WORKER, round(settings.envs_per_worker * fraction))
-    if envs < settings.envs_per_worker and "envs_per_worker" not in draft.chosen:
+    if may_shrink and envs < settings.envs_per_worker and "envs_per_worker" not in draft.chosen:
         changes |= {"envs_per_worker": envs, "reference_batch": settings.envs_per_worker * settings.num_steps}
     return [Layer("a cluster" if settings.cluster else f"{workers} workers at once", changes)]

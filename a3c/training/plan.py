@@ -73,7 +73,7 @@ def _starting_from(loaded: Loaded, decided: Decided) -> Plan:
     start = transfer.without_unused_aids(loaded.checkpoint, settings, spaces)
     has_other_spaces = settings.env.startswith(FUNCTION) and spaces.summary() != start.spaces.summary()
     is_other_task = transfer.is_other_task(start, settings.env) or has_other_spaces
-    spaces = spaces if is_other_task else spaces.with_offsets_of(start.spaces)
+    spaces = spaces if is_other_task else spaces.as_trained(start.spaces)
     if is_other_task or transfer.has_other_heads(start, settings):
         was = (
             f"on {start.settings.env}" if is_other_task else f"by {start.settings.algo}, whose heads mean other things"
@@ -98,7 +98,7 @@ def _resumed(request: Request, held: contextlib.ExitStack) -> Plan:
     point = resuming.with_comparable_scores(point, settings)
     if not request.is_one_of_many:
         resuming.check_unfinished(run.name, settings, point.checkpoint)
-    loading.check_fit(point.checkpoint, settings, decided.spaces, point.path)
-    spaces = decided.spaces.with_offsets_of(point.checkpoint.spaces)
+    spaces = decided.spaces.as_trained(point.checkpoint.spaces)
+    loading.check_fit(point.checkpoint, settings, spaces, point.path)
     notes = [*decided.notes, *point.notes]
     return Plan(decided.experiment, decided.factory, spaces, notes, point.checkpoint, run, point.set_aside)

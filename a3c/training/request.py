@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class Request:
     flags: dict[str, Any]  # parsed settings
     source: str = "the command line"  # of the flags
+    is_from_python: bool = False  # then a program may have changed the environment's modules
     settings_file: str | None = None
     crop_file: str | None = None
     env_function: EnvFunction | None = None

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 
 import torch
 
+from a3c import boundary
 from a3c.envs.factory import EnvFactory
 from a3c.errors import Interrupted, RunError, plain_message
 from a3c.rollouts.evaluation_schedule import EvaluationSchedule, steps_before_first_evaluation
@@ -103,7 +104,8 @@ class SerialRunner:
     def _on_heartbeat(self) -> None:
         """Keeps the display alive, and Ctrl-C answered, through a rollout or an evaluation of slow environments."""
         if time.monotonic() - self._ticked_at > SLOW_SECONDS:
-            self._tick()
+            with boundary.outside():
+                self._tick()
             if self._stopping():
                 raise Stopped
 

@@ -6,7 +6,9 @@ import contextlib
 
 from a3c import algos
 from a3c.config.schema import Settings
+from a3c.envs.batches import batch_class
 from a3c.envs.factory import EnvFactory, Task
+from a3c.envs.kind import Env
 from a3c.envs.spaces import Spaces
 from a3c.optim import optimizers
 from a3c.rollouts.mailbox import mailbox_bytes
@@ -24,11 +26,15 @@ def check_sizes(settings: Settings, spaces: Spaces, factory: EnvFactory) -> None
     optimizer_state = 4 * sum(shape.numel() for shape in optimizers.state_shapes(settings, shapes).values())
     mailbox = mailbox_bytes(settings, spaces, policy)
     with contextlib.ExitStack() as built:
-        task = Task(spaces, lambda: built.enter_context(contextlib.closing(factory.make())))
+
+        def reset_env() -> Env:
+            return built.enter_context(contextlib.closing(batch_class(factory)(factory, spaces, [0]))).envs[0]
+
+        task = Task(spaces, reset_env)
         algorithm = algos.algorithm_class(settings.algo).check(settings, policy, task)
 
     rollout = 8 * policy.footprint * settings.num_steps * settings.envs_per_worker
-    worker = 4 * weights + rollout + ENV_BYTES * settings.envs_per_worker
+    worker = 4 * weights + rollout + ENV_BYTES * (1 if factory.is_batched else settings.envs_per_worker)
     worker += 0 if settings.shared_optimizer else optimizer_state
     processes = machine.PROCESS_BYTES * (max(1, settings.workers or 0) + 1)
     evaluator = 3 * weights

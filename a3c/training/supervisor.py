@@ -11,6 +11,7 @@ import torch
 
 from a3c import algos
 from a3c.cluster.exchange import HostExchange
+from a3c.config.algorithms import Mode
 from a3c.console import say
 from a3c.errors import RunError, UsageError
 from a3c.optim.shared_model import SharedModel
@@ -165,6 +166,9 @@ def _supervise(
             if recorder.skipped.total:
                 raise recorder.skipped.error()
             raise RunError("The budget ran out before the first update. Give a larger one, or lower --num-steps.")
+        if job.settings.traits.mode is Mode.REPLAY and not counters.updates and not is_done_early():
+            text = f"No update was made: they begin after {job.settings.learning_starts:,} steps (--learning-starts)."
+            recorder.hear({"kind": "warning", "text": text})
         if not stopping():
             recorder.save()  # now, as the last evaluation may take a while
             pool.score_last()

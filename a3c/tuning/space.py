@@ -8,6 +8,7 @@ from typing import Any
 
 from a3c.config import values
 from a3c.config.algorithms import ALGORITHMS, applies
+from a3c.config.arguments import stored
 from a3c.config.files import read_mapping, shipped
 from a3c.config.presets import PRESETS
 from a3c.config.schema import parse_value
@@ -34,7 +35,7 @@ def _range(entry: Any) -> dict[str, Any]:
 def _one_setting(key: str, value: Any, source: str) -> tuple[str, Any]:
     """The name and value as the trainer knows them."""
     if key.startswith(ARGUMENT):
-        return key, parse_value(key, values.plain, value, source)
+        return key, parse_value(key, stored, value, source)
     (name, parsed), *others = parse_layer({key: value}, source).items()
     if others or name in NOT_SEARCHABLE:
         raise UsageError(f"{source}: {key} cannot be searched.")

@@ -10,7 +10,10 @@ from typing import Protocol
 import numpy as np
 import torch
 
-from a3c.envs.batch import EnvBatch, Episode, Observations
+from a3c import boundary
+from a3c.console import say
+from a3c.envs.batch import Episode, Observations
+from a3c.envs.batches import batch_class
 from a3c.envs.factory import EnvFactory
 from a3c.envs.kind import Env
 from a3c.envs.spaces import Spaces
@@ -27,6 +30,11 @@ class Screen(Protocol):
         """Take an RGB frame of a video at `fps` frames a second. False asks to stop."""
 
 
+def _pictures(factory: EnvFactory, env: Env) -> tuple[list[np.ndarray], float]:
+    with boundary.Inside():
+        return factory.kind.pictures(env)
+
+
 def _with_overlay(
     policy: Policy, factory: EnvFactory, spaces: Spaces, env: Env, draws_picture: bool, held: contextlib.ExitStack
 ) -> Callable[[np.ndarray], tuple[list[np.ndarray], float]]:
@@ -40,7 +48,7 @@ def _with_overlay(
         panel = overlay.draw(action)
         if not draws_picture:
             return [panel], PANEL_FPS
-        frames, fps = factory.kind.pictures(env)
+        frames, fps = _pictures(factory, env)
         return [beside(frame, panel) for frame in frames], fps
 
     return frames_for
@@ -73,7 +81,8 @@ def play(
     torch.set_num_threads(1)
     seed_globals(seed)
     rng, seeds = seeded(seed, 1)
-    envs = EnvBatch(factory, spaces, seeds, capped=True, render_mode="rgb_array" if draws_picture else None)
+    render_mode = "rgb_array" if draws_picture else None
+    envs = batch_class(factory)(factory, spaces, seeds, warn=say, capped=True, render_mode=render_mode)
     any_finished = False
     with contextlib.ExitStack() as held:
         held.callback(envs.close)
@@ -92,7 +101,7 @@ def play(
             if not all(math.isfinite(episode.score) for episode in episodes):
                 raise RunError(f"{factory.settings.env} gave a NaN or infinite reward.")
             if screens and not overlaid:
-                frames, fps = factory.kind.pictures(envs.envs[0])
+                frames, fps = _pictures(factory, envs.envs[0])
             shown = all(screen.show(frame, fps) for frame in frames for screen in screens)
             any_finished |= bool(episodes)
             yield from episodes

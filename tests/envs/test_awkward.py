@@ -69,7 +69,7 @@ def test_a_later_misfit_saves_the_run_and_ends_it():
     class Later(Endless):
         def step(self, action):
             observation, *rest = super().step(action)
-            return (np.zeros(2) if self.age > 20 else observation), *rest
+            return (np.zeros(2) if self.age > 100 else observation), *rest
 
     with pytest.raises(a3c.RunError, match=r"has shape \(2,\), but its space has \(1,\)"):
         a3c.train(Later, workers=0, run="r", **SMALL)

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from a3c.envs.spaces import MASK
+from a3c.envs.actions import ActionCodec
+from a3c.envs.masks import checked_mask
+from a3c.envs.spaces import MASK, describe
 from a3c.errors import UsageError
 
 
@@ -25,9 +27,12 @@ def _without_mask(value: Any) -> Any:
 
 
 class AgentSpaces:
-    """Shorter vectors are padded with zeros, and the actions that an agent lacks are masked."""
+    """Shorter vectors are padded with zeros, and the actions that an agent lacks are masked.
 
-    def __init__(self, game: Any) -> None:
+    Masks of Discrete actions always hold. Those of other discrete spaces hold if `has_masks`.
+    """
+
+    def __init__(self, game: Any, has_masks: bool = True) -> None:
         self.agents: list[Any] = list(game.possible_agents)
         self.names = list(map(str, self.agents))
         self._own_actions = [game.action_space(agent) for agent in self.agents]
@@ -46,9 +51,11 @@ class AgentSpaces:
         elif any(space != self.action_space for space in self._own_actions):
             raise UsageError("The agents' action spaces differ, which only Discrete ones may.")
 
+        self.actions = ActionCodec(describe(self.action_space, "action"))
+        self._mask_length = self.action_count or (sum(self.actions.discrete_sizes) if has_masks else 0)
         parts = [("observation", spaces.Box(-np.inf, np.inf, (self._length,)) if self._length else seen[0])]
         parts += [("agent", spaces.Discrete(len(self.agents)))]
-        parts += [(MASK, spaces.MultiBinary(self.action_count))] if self.action_count else []
+        parts += [(MASK, spaces.MultiBinary(self._mask_length))] if self._mask_length else []
         self.observation_space = spaces.Dict(parts)
 
     def common_observation(self, index: int, observation: Any, info: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,12 +66,14 @@ class AgentSpaces:
             "observation": np.pad(seen, (0, self._length - len(seen))) if self._length else seen,
             "agent": index,
         }
+        given = observation.get(MASK) if isinstance(observation, Mapping) else None
+        given = info.get(MASK) if given is None else given
         if self.action_count:
-            given = observation.get(MASK) if isinstance(observation, Mapping) else None
-            given = info.get(MASK) if given is None else given
             common[MASK] = np.zeros(self.action_count, np.int8)
             # A game that is over may allow nothing, yet its last observation still needs a value.
             common[MASK][: self._own_actions[index].n] = given if given is not None and np.any(given) else 1
+        elif self._mask_length:
+            common[MASK] = np.ones(self._mask_length) if given is None else checked_mask(given, self.actions)
         return common
 
     def own_action(self, index: int, action: Any) -> Any:

@@ -11,13 +11,15 @@ import gymnasium
 import numpy as np
 
 from a3c.config.schema import OPEN_ENDED_CAP, Settings
-from a3c.envs.multi import games, opponents
+from a3c.envs.multi import opponents
 from a3c.envs.multi.agent_spaces import AgentSpaces
 from a3c.envs.multi.opponents import SavedOpponent, Turn
-from a3c.errors import UsageError, suggestion
+from a3c.envs.multi.turns import turns_of
+from a3c.errors import BadEnvironment, UsageError, suggestion
 
 Observation = dict[str, Any]  # in the space that all agents have in common
 AGENT_SCORES = "agent_scores"  # the key of an episode's last info
+MAX_TURNS_OF_OTHERS = 100_000  # in a row
 
 
 class Outcome(NamedTuple):
@@ -46,11 +48,12 @@ class MultiAgentEnv(gymnasium.Env[Observation, Any]):
     """Its reward is the mean over the learner's agents. Learning needs each one's own, which `outcomes` collects."""
 
     def __init__(self, game: Any, settings: Settings, saved: SavedOpponent | None = None) -> None:
-        self.game = games.turn_based(game)
-        self.agent_spaces = AgentSpaces(self.game)
+        self._order = turns_of(game)
+        self.game = self._order.game
+        self.agent_spaces = AgentSpaces(self.game, settings.action_masks)
         self.observation_space = self.agent_spaces.observation_space
         self.action_space = self.agent_spaces.action_space
-        self.metadata = self.game.metadata
+        self.metadata = getattr(game, "metadata", {})
         self.render_mode = getattr(self.game.unwrapped, "render_mode", None)
         self._index_of = {name: index for index, name in enumerate(self.agent_spaces.agents)}
         self._learners = learner_agents(settings, self.agent_spaces.names)
@@ -70,7 +73,7 @@ class MultiAgentEnv(gymnasium.Env[Observation, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
-        self.game.reset(seed=seed)
+        self._order.reset(seed)
         if self._rotates:
             self._learners = [(self._learners[0] + 1 if seed is None else seed) % len(self._index_of)]
         self._scores = np.zeros(len(self._index_of))
@@ -86,46 +89,52 @@ class MultiAgentEnv(gymnasium.Env[Observation, Any]):
 
     def _advance(self) -> None:
         """Play on until one of the learner's agents must move, or the game is over."""
-        game = self.game
-        while game.agents:
-            agent = self._index_of[game.agent_selection]
-            own_observation, reward, terminated, truncated, info = game.last()
+        order = self._order
+        for _ in range(MAX_TURNS_OF_OTHERS):
+            if not order.agents:
+                return
+            agent = self._index_of[order.current]
+            own_observation, reward, terminated, truncated, info = order.view(order.current)
             self._scores[agent] += reward
             observation = self.agent_spaces.common_observation(agent, own_observation, info)
-            done = bool(terminated or truncated)
+            done = terminated or truncated
             if agent in self._learners:
                 self._observation = observation
-                self._was_truncated = bool(truncated and not terminated)
-                self._record(Outcome(agent, float(reward), observation, done, self._was_truncated))
+                self._was_truncated = truncated and not terminated
+                self._record(Outcome(agent, reward, observation, done, self._was_truncated))
                 if not done:
                     return
             if done:
                 self._moved.discard(agent)
-                game.step(None)
+                order.leave()
             else:
                 turn = Turn(agent, own_observation, observation, agent not in self._moved)
-                game.step(self._opponent(turn, self.np_random))
+                order.move(self._opponent(turn, self.np_random))
                 self._moved.add(agent)
+        raise BadEnvironment(
+            f"The game has gone on for {MAX_TURNS_OF_OTHERS:,} turns without the learner's. In PettingZoo, `step` must "
+            "pass the turn on, by setting agent_selection, and the game must end."
+        )
 
     def _record(self, outcome: Outcome) -> None:
         if self.outcomes is not None and outcome.agent in self._moved and outcome.agent in self._learners:
             self.outcomes.append(outcome)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        game = self.game
+        order = self._order
         agent = self.current_agent
         self._moved.add(agent)
         self._turns += 1
-        if game.agents:
-            game.step(self.agent_spaces.own_action(agent, action))
+        if order.agents:
+            order.move(self.agent_spaces.own_action(agent, action))
         else:  # it was over before the learner's first turn, as when the other player folds
             self._record(Outcome(agent, 0.0, self._observation, True, False))
-        if game.agents and self._turns == self._max_turns:
+        if order.agents and self._turns == self._max_turns:
             self._truncate()
         else:
             self._advance()
 
-        done = not game.agents or self._turns == self._max_turns
+        done = not order.agents or self._turns == self._max_turns
         mean_score = float(self._scores[self._learners].mean())
         reward = mean_score - self._return
         self._return = mean_score
@@ -133,20 +142,22 @@ class MultiAgentEnv(gymnasium.Env[Observation, Any]):
         return self._observation, reward, done and not self._was_truncated, done and self._was_truncated, info
 
     def _truncate(self) -> None:
-        game = self.game
-        self._was_truncated = not all(game.terminations.values())
-        for name in game.agents:
-            agent = self._index_of[name]
-            reward = float(game._cumulative_rewards[name])
-            self._scores[agent] += reward
-            observation = self.agent_spaces.common_observation(agent, game.observe(name), game.infos[name])
-            self._record(Outcome(agent, reward, observation, True, not game.terminations[name]))
+        views = {self._index_of[name]: self._order.view(name) for name in self._order.agents}
+        self._was_truncated = not all(view.terminated for view in views.values())
+        for agent, view in views.items():
+            self._scores[agent] += view.reward
+            observation = self.agent_spaces.common_observation(agent, view.observation, view.info)
+            self._record(Outcome(agent, view.reward, observation, True, not view.terminated))
 
     def _final_info(self) -> dict[str, Any]:
         sides: dict[str, dict[str, float]] = {"agents": {}, "opponents": {}}
         for agent, name in enumerate(self.agent_spaces.names):
             sides["agents" if agent in self._learners else "opponents"][name] = float(self._scores[agent])
         return {AGENT_SCORES: sides}
+
+    def set_progress(self, fraction: float) -> None:
+        if tell := getattr(self.game, "set_progress", None) or getattr(self.game.unwrapped, "set_progress", None):
+            tell(fraction)
 
     def render(self) -> Any:
         return self.game.render()

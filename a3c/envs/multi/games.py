@@ -69,12 +69,3 @@ def builder(module: Any) -> Any:
 
 def is_game(env: Any) -> bool:
     return hasattr(env, "possible_agents")
-
-
-def turn_based(game: Any) -> Any:
-    """A simultaneous game is played in turns too: no agent sees another's move before all have moved."""
-    tools = require("pettingzoo.utils", "pettingzoo")
-    game = game if hasattr(game, "agent_iter") else tools.parallel_to_aec(game)
-    while type(game) in (tools.OrderEnforcingWrapper, tools.AssertOutOfBoundsWrapper):  # they only check us, slowly
-        game = game.env
-    return game

@@ -30,6 +30,9 @@ def _random(agent_spaces: AgentSpaces) -> Opponent:
 
     def act(turn: Turn, rng: np.random.Generator) -> Any:
         if not agent_spaces.action_count:
+            mask = turn.common_observation.get(MASK)
+            if mask is not None and not mask.all():
+                return agent_spaces.actions.decode(agent_spaces.actions.at_random(1, rng, mask[None]))[0]
             space._np_random = rng
             return space.sample()
         legal = np.flatnonzero(turn.common_observation[MASK])

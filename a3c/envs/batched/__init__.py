@@ -1,0 +1,1 @@
+"""Batched simulators: any `gymnasium.vector.VectorEnv`, and EnvPool."""

@@ -71,7 +71,7 @@ def main() -> None:
             if hasattr(env.unwrapped._frames, method):
                 timed(env.unwrapped._frames, method, "Screen to observation")
     for method in ("__init__", "step", "next_values", "outputs"):
-        timed(FusedUnroll if FusedUnroll.fits(policy) else Unroll, method, "Network, forward")
+        timed(FusedUnroll if FusedUnroll.fits(policy, settings) else Unroll, method, "Network, forward")
     timed(worker._store, "apply_gradient", "Network, backward")
     timed(worker._store._groups[""].optimizer, "step", "Optimizer")
     timed(worker, "train_once", "Batching, sampling, returns and statistics")

@@ -45,6 +45,13 @@ def variant(**members):
     return type("Variant", (Lamps,), members)
 
 
+class Grid(Lamps):
+    observation_space = spaces.Box(0, 1, (6, 7, 3))
+
+    def show(self):
+        return np.broadcast_to(LAMPS[self.lit], (6, 7, 3))
+
+
 class OneBoard(Lamps):
     board = [0]  # noqa: RUF012 (the quirk)
     lit = property(lambda self: self.board[0], lambda self, value: self.board.__setitem__(0, value))
@@ -169,6 +176,6 @@ class ManyLamps(VectorEnv):
         return [np.full((16, 16, 3), 80 * lit, np.uint8) for lit in self.lit]
 
 
-for each in (Lamps, OneBoard, Echo, Meddler, SlowOnce):
+for each in (Lamps, Grid, OneBoard, Echo, Meddler, SlowOnce):
     gymnasium.register(f"{each.__name__}-v0", f"{__name__}:{each.__name__}")
 gymnasium.register("ManyLamps-v0", vector_entry_point=f"{__name__}:ManyLamps")

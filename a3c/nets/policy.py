@@ -137,9 +137,7 @@ class Policy(nn.Module):
                 core_inputs = cast(Encoders, self.encoders).entries(observations, self._memory_inputs)
             remember = self._remember_as_in_training if self.skipped_steps else self._remember
             head_inputs, state = remember(core_inputs, features, state, first)
-            parameters = self.actor_outputs(head_inputs)
-            if self.log_deviation is not None:
-                parameters = torch.cat((parameters, self.log_deviation.clamp(-5, 2).expand(*first.shape, -1)), -1)
+            parameters = self.action_parameters(head_inputs)
             values = self.critic(head_inputs) if self.critic else torch.zeros(*first.shape, 1)
         return parameters.cpu(), values.cpu(), state.cpu()
 
@@ -167,6 +165,13 @@ class Policy(nn.Module):
             to_skip = torch.where(is_skipped, to_skip - 1, holds * self.skipped_steps)
             steps.append(head_inputs)
         return torch.cat(steps), torch.cat((memory, to_skip), 1)
+
+    def action_parameters(self, head_inputs: Tensor) -> Tensor:
+        """Those of `distribution`: the actor's outputs, and then any learned log standard deviations."""
+        outputs = self.actor_outputs(head_inputs)
+        if self.log_deviation is None:
+            return outputs
+        return torch.cat((outputs, self.log_deviation.clamp(-5, 2).expand(*outputs.shape[:-1], -1)), -1)
 
     def actor_outputs(self, head_inputs: Tensor) -> Tensor:
         outputs: Tensor = self.actor(head_inputs)

@@ -1,6 +1,6 @@
 """A policy's steps through one rollout, kept so that learning needs no second forward pass.
 
-`Unroll` is the plain way, for any policy. `nets.fused_unroll` computes the same sooner, for the usual Atari network.
+`Unroll` is the plain way, for any policy. `nets.fused_unroll` computes the same sooner, for the usual networks.
 """
 
 from __future__ import annotations

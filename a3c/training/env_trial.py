@@ -21,9 +21,9 @@ from a3c.system.child_process import answer_of
 SLOW_EVAL_EPISODES = 3
 MAX_ONE_HOT = 100_000  # values of one discrete part of an observation
 CHEAP_ROW = 4e-6  # seconds. Simulators in NumPy or C++ are well below it, and those in plain Python well above.
-CHEAP_ROWS = 128
+CHEAP_ROWS = 64
 MAX_CHEAP_INPUTS = 256  # with more numbers in an observation, the network is what a row costs
-MIN_UPDATES = 400  # that more rows must leave in a budget of steps
+MIN_UPDATES = 900  # that more rows must leave in a budget of steps
 
 
 def for_environment(probed: Probe, draft: Merged) -> tuple[list[Layer], list[str]]:
@@ -98,21 +98,21 @@ def _for_batched(probed: Probe, trial: Trial, draft: Merged) -> tuple[str, dict[
         rows = probed.fixed_rows
     else:
         reason = f"A row of {settings.env} costs little"
-        rows = (
-            settings.envs_per_worker if "envs_per_worker" in draft.chosen else _rows_for(trial, probed.spaces, settings)
-        )
+        rows = settings.envs_per_worker if "envs_per_worker" in draft.chosen else _rows_for(trial, probed, settings)
     changes = {"envs_per_worker": rows}
     if settings.traits.mode is Mode.ON_POLICY and settings.reads("batch_size") and rows > settings.envs_per_worker:
         changes["batch_size"] = settings.batch_size * rows // settings.envs_per_worker
     return reason, changes
 
 
-def _rows_for(trial: Trial, spaces: Spaces, settings: Settings) -> int:
-    """A step of the trainer has a fixed cost, which cheap rows share. Replay's cost is in its updates instead."""
-    is_cheap = (
-        trial.row_seconds < CHEAP_ROW and sum(math.prod(part.shape) for part in spaces.parts()) <= MAX_CHEAP_INPUTS
-    )
-    if not is_cheap or settings.traits.off_policy:
+def _rows_for(trial: Trial, probed: Probe, settings: Settings) -> int:
+    """A step of the trainer has a fixed cost, which cheap rows share. Replay's cost is in its updates instead.
+
+    A shipped entry was tuned for its own batch.
+    """
+    inputs = sum(math.prod(part.shape) for part in probed.spaces.parts())
+    is_cheap = trial.row_seconds < CHEAP_ROW and inputs <= MAX_CHEAP_INPUTS
+    if not is_cheap or settings.traits.off_policy or probed.factory.kind.defaults(settings.preset):
         return settings.envs_per_worker
     affordable = (settings.steps or math.inf) / (MIN_UPDATES * settings.num_steps)
     return max(settings.envs_per_worker, int(min(CHEAP_ROWS, affordable)))

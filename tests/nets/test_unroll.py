@@ -30,7 +30,8 @@ def played(opened, env, given):
     settings, _, spaces, policy = built(env, num_steps=STEPS, **given)
     policy.for_training()
     torch.manual_seed(0)
-    images = torch.randint(0, 256, (STEPS + 1, 1, BATCH, *spaces.parts()[0].shape), dtype=torch.uint8)
+    (part,) = spaces.parts()
+    images = torch.randint(0, 256, (STEPS + 1, 1, BATCH, *part.shape), dtype=getattr(torch, part.dtype.__name__))
     for weight in policy.parameters():  # biases start at 0 and gains at 1, which would hide them
         weight.data = torch.randn_like(weight) * (0.3 if weight.dim() == 1 else weight[0].numel() ** -0.5)
     for moments, batch in policy.input_batches([images[0]]):
@@ -58,6 +59,16 @@ def test_tapes_agree_with_autograd(env, given, kind, tolerance):
     taped = played(lambda *arguments: contextlib.nullcontext(FusedUnroll(*arguments)), env, given | {"precision": kind})
     errors = {name: ((taped[name] - plain[name]).norm() / plain[name].norm()).item() for name in plain}
     assert {name: error for name, error in errors.items() if not error < tolerance} == {}
+
+
+@pytest.mark.parametrize(
+    "env", ["Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "tests.simulators:Grid-v0"]
+)
+def test_they_agree_for_vectors_and_grids(env):
+    settings, _, _, policy = built(env)
+    assert FusedUnroll.fits(policy, settings)
+    plain = played(lambda policy, state, _: contextlib.nullcontext(Unroll(policy, state)), env, {})
+    torch.testing.assert_close(played(fastest_unroll, env, {}), plain, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(

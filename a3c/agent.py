@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from a3c import boundary
 from a3c.envs import ids, masks
 from a3c.envs.factory import EnvFactory
 from a3c.envs.kind import Env
@@ -39,6 +40,22 @@ class Decision:
     action: Any
     probabilities: np.ndarray | None
     value: float
+
+
+class _BehindBoundary(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """For an environment that was built in a directory, or with torch settings, of its own."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        with boundary.Inside():
+            return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Any:
+        with boundary.Inside():
+            return self.env.step(action)
+
+    def render(self) -> Any:
+        with boundary.Inside():
+            return self.env.render()
 
 
 class _MaskRecorder(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -93,6 +110,7 @@ class Agent:
             render_mode: Gymnasium's, such as "rgb_array".
         """
         env = self._factory().make(render_mode=render_mode)
+        env = _BehindBoundary(env) if boundary.has_own_settings() else env
         if self._mask_source in ("info", "method"):
             env = self._recorder = _MaskRecorder(env, self._mask_source)
         return env

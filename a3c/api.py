@@ -147,7 +147,7 @@ def train(
         request, command=f"a3c.train({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
     )
     is_many = bool(seeds) or is_list or len(ids.expanded(envs)) > 1
-    with StopRequest(owns_process=False).listening() as stop, boundary.outside():
+    with StopRequest(owns_process=False).listening() as stop, boundary.for_a_run():
         if is_many:
             outcome = many_runs.train_many(request, envs, seeds or [], parse_jobs("jobs", jobs), stop, quiet=quiet)
         else:

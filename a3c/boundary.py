@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 Values = dict[str, Any]  # by the name of a `_Switch`
+PLAIN = {"gradients": True, "autocast": False, "flush_denormal": False}  # as in any fresh process
 SMALLEST_NORMAL = sys.float_info.min
 
 
@@ -26,7 +27,8 @@ class _Sides:
 
     def __init__(self) -> None:
         self.trainer: Values | None = None  # while the environment's code runs
-        self.environment: Values = {"gradients": True, "autocast": False, "flush_denormal": False}
+        self.program: Values = {}  # what the program that called us has chosen, which is for its environment
+        self.environment: Values = {}  # what that has chosen itself
         # By the trainer's directory: where imports have moved to, and where any of the environment's code has.
         self.imported_to: dict[str, str] = {}
         self.moved_to: dict[str, str] = {}
@@ -106,7 +108,7 @@ class Inside:
         self._is_nested = _sides.trainer is not None
         if not self._is_nested:
             ours = _sides.trainer = _read()
-            self._theirs = ours | _sides.environment
+            self._theirs = ours | PLAIN | _sides.program | _sides.environment
             self._theirs["directory"] = self._starts.get(ours["directory"], ours["directory"])
             _change(ours, self._theirs)
             self._generator = _lend_generator()
@@ -129,27 +131,42 @@ class Inside:
 
 @contextlib.contextmanager
 def outside() -> Iterator[None]:
-    """A context for the trainer's code, where a user's program or an environment calls it."""
-    torch = sys.modules["torch"]
+    """A context for the trainer's code, where that may be called from inside."""
+    ours = _sides.trainer
     theirs = _read()
-    entered = _sides.trainer
-    usual = {"dtype": torch.float32, "device": None, "gradients": True, "autocast": False}
-    if entered is None:  # what the program has chosen is for its environment
-        _sides.generator_state = None
-        _sides.environment |= {name: theirs[name] for name in ("dtype", "device") if theirs[name] != usual[name]}
     _sides.trainer = None
-    _change(theirs, entered or usual)
+    _change(theirs, ours or {})
     try:
         yield
     finally:
-        _change(_read(), theirs if entered else {name: theirs[name] for name in usual})
-        _sides.trainer = entered
+        _change(_read(), theirs if ours else {})
+        _sides.trainer = ours
 
 
-def environment_settings() -> Values:
+@contextlib.contextmanager
+def for_a_run() -> Iterator[None]:
+    """A context for the trainer, in a user's program. The torch settings of that program go to its environment."""
+    programs = _read()
+    usual = {"dtype": sys.modules["torch"].float32, "device": None, "gradients": True, "autocast": False}
+    _sides.generator_state = None
+    _sides.program = {name: programs[name] for name in ("dtype", "device") if programs[name] != usual[name]}
+    _change(programs, usual)
+    try:
+        yield
+    finally:
+        _sides.program = {}
+        _change(_read(), {name: programs[name] for name in usual})
+
+
+def has_own_settings() -> bool:
+    """Whether an environment has changed any."""
+    return bool(_sides.environment) or os.getcwd() in _sides.moved_to
+
+
+def program_settings() -> Values:
     """For `adopt` in a child process."""
-    return {name: value for name, value in _sides.environment.items() if name in ("dtype", "device")}
+    return _sides.program
 
 
 def adopt(settings: Values) -> None:
-    _sides.environment |= settings
+    _sides.program = settings

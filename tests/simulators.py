@@ -67,6 +67,8 @@ class Echo(Lamps):
 class Meddler(Lamps):
     """Changes all that it can, and fails if it does not find that again, or finds anything of the trainer's."""
 
+    observation_space = spaces.Box(0, 0.5, (3,))  # so that a warning is logged in the middle of a step
+
     def __init__(self):
         os.chdir("tables")
         torch.set_default_dtype(torch.float64)

@@ -7,6 +7,7 @@ What those formats lack is tagged, and `restored` before the call: (1, 2) is sto
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
 import numbers
 from collections import OrderedDict
@@ -73,17 +74,31 @@ def _stored_key(key: Any) -> str:
 
 def restored(value: Any) -> Any:
     """What `stored` was given, with its secrets."""
+    return _rebuilt(credentials.revealed(value))
 
-    def convert(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(convert, value))
-        if not isinstance(value, dict):
-            return value
-        if len(value) == 1 and (tag := next(iter(value))) in _BUILDERS:
-            return _BUILDERS[tag](convert(value[tag]))
-        return {
-            ast.literal_eval(key.removeprefix(KEY)) if key.startswith(KEY) else key: convert(item)
-            for key, item in value.items()
-        }
 
-    return convert(credentials.revealed(value))
+def _rebuilt(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_rebuilt, value))
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _BUILDERS:
+        return _BUILDERS[tag](_rebuilt(value[tag]))
+    return {_rebuilt_key(key): _rebuilt(item) for key, item in value.items()}
+
+
+def _rebuilt_key(key: str) -> Any:
+    with contextlib.suppress(ValueError, SyntaxError):
+        return ast.literal_eval(key.removeprefix(KEY)) if key.startswith(KEY) else key
+    return key
+
+
+def as_json(value: Any) -> Any:
+    """For a reader that knows no tags: as `json` itself writes tuples and keys, and with no secrets."""
+    if isinstance(value, list):
+        return list(map(as_json, value))
+    if not isinstance(value, dict):
+        return value
+    if len(value) == 1 and (tag := next(iter(value))) in _BUILDERS:
+        return _rebuilt(value).tolist() if tag == "<array>" else as_json(value[tag])
+    return {key.removeprefix(KEY): as_json(item) for key, item in value.items()}

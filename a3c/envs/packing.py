@@ -42,7 +42,7 @@ def packed(
         raise UsageError(
             f"{what} cannot be sent to workers: {error}. Create such objects inside it, or use workers=0."
         ) from error
-    surroundings = credentials.known(), boundary.environment_settings(), _registered(), dict(changes or {})
+    surroundings = credentials.known(), boundary.program_settings(), _registered(), dict(changes or {})
     return bytes(cloudpickle.dumps((pickled, *surroundings)))
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from a3c.config.arguments import as_json
 from a3c.config.schema import Settings
 from a3c.envs import ids
 from a3c.envs.actions import ActionPart
@@ -104,7 +105,7 @@ def _metadata(settings: Settings) -> dict[str, str]:
     """What a loop of the user's own needs to build the environment."""
     kind = ids.kind_of(settings.env)
     metadata = {"a3c_format": str(VERSION), "env": settings.env}
-    metadata["env_kwargs"] = json.dumps(kind.gymnasium_kwargs(settings))
+    metadata["env_kwargs"] = json.dumps(as_json(kind.gymnasium_kwargs(settings)))
     if keywords := kind.frame_keywords(settings):
         metadata["atari_frames"] = json.dumps(keywords)
     return metadata

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from a3c import algos, boundary
+from a3c import algos
 from a3c.config import user_classes
 from a3c.config.layers import Layer, values_of
 from a3c.config.schema import Settings
@@ -65,8 +65,8 @@ def check_fit(checkpoint: Checkpoint, settings: Settings, spaces: Spaces, path: 
 
 
 def restore_policy(checkpoint: Checkpoint) -> Policy:
-    with boundary.outside(), torch.random.fork_rng(devices=[]):
-        policy = algos.create_policy(checkpoint.settings, checkpoint.spaces)
+    with torch.device("cpu"), torch.random.fork_rng(devices=[]):
+        policy = algos.create_policy(checkpoint.settings, checkpoint.spaces).float()  # whatever the default
     policy.load_state_dict(checkpoint.weights | checkpoint.statistics, strict=False)
     return policy.requires_grad_(False).eval()
 

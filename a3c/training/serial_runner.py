@@ -22,7 +22,7 @@ from a3c.runtime.evaluator import Evaluator
 from a3c.runtime.job import Job
 from a3c.runtime.learner import create_worker
 from a3c.runtime.worker import Worker
-from a3c.system.child_process import Stopped
+from a3c.system.child_process import Message, Stopped
 from a3c.system.machine import keep_freed_memory
 from a3c.system.signals import StopRequest, on_waking
 from a3c.training.recorder import Recorder
@@ -69,12 +69,10 @@ class SerialRunner:
         seed_globals(job.seed_for(0, 0))
         with _failing_the_run(), self._leaving_slow_calls():
             for rank in range(job.workers):
-                self._workers.append(
-                    create_worker(job, self._factory, rank, job.seed_for(rank, 0), self._recorder.hear)
-                )
+                self._workers.append(create_worker(job, self._factory, rank, job.seed_for(rank, 0), self._hear))
                 self._cleanup.callback(self._workers[-1].close)
             rank = job.workers
-            self._evaluator = Evaluator(job, self._factory, rank, job.seed_for(rank, 0), self._recorder.hear)
+            self._evaluator = Evaluator(job, self._factory, rank, job.seed_for(rank, 0), self._hear)
             self._cleanup.callback(self._evaluator.close)
         if self._stopping():
             return
@@ -108,6 +106,10 @@ class SerialRunner:
                 self._tick()
             if self._stopping():
                 raise Stopped
+
+    def _hear(self, message: Message) -> None:
+        with boundary.outside():
+            self._recorder.hear(message)
 
     def _stopping(self) -> bool:
         return self._stop.signal_number is not None

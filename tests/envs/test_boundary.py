@@ -71,13 +71,17 @@ def test_a_number_is_a_key_as_yaml_says():
 
 
 @pytest.mark.parametrize("flags", [["--workers", "0", "--precision", "bfloat16"], ["--workers", "1", "--algo", "ppo"]])
-def test_each_side_keeps_its_directory_and_its_settings(flags):
+def test_each_side_keeps_its_directory_and_its_settings(flags, monkeypatch):
     Path("tables").mkdir()
     Path("tables/prices.csv").touch()
     result = summary(command("main", "--env", "tests.simulators:Meddler-v0", "-n", "600", "--json", *flags))
     assert not events(result["run"], event="died")
     assert summary(command("play", "--json"))
-    assert os.listdir("tables") == ["prices.csv"]
+    monkeypatch.setattr(boundary, "_sides", boundary._Sides())
+    agent = a3c.load(result["last"], gym_packages=["tests.simulators"])
+    env = agent.make_env()
+    env.step(agent.act(env.reset()[0]))
+    assert (os.listdir("tables"), torch.get_default_dtype()) == (["prices.csv"], torch.float32)
 
 
 def test_an_environment_that_seeds_torch_keeps_its_numbers_and_does_not_repeat_ours(monkeypatch):

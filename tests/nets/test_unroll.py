@@ -65,10 +65,10 @@ def test_tapes_agree_with_autograd(env, given, kind, tolerance):
     "env", ["Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0", "tests.simulators:Grid-v0"]
 )
 def test_they_agree_for_vectors_and_grids(env):
-    settings, _, _, policy = built(env)
+    settings, _, _, policy = built(env, net_arch=16)
     assert FusedUnroll.fits(policy, settings)
-    plain = played(lambda policy, state, _: contextlib.nullcontext(Unroll(policy, state)), env, {})
-    torch.testing.assert_close(played(fastest_unroll, env, {}), plain, rtol=1e-3, atol=1e-4)
+    plain = played(lambda policy, state, _: contextlib.nullcontext(Unroll(policy, state)), env, {"net_arch": 16})
+    torch.testing.assert_close(played(fastest_unroll, env, {"net_arch": 16}), plain, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize(

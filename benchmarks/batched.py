@@ -69,7 +69,7 @@ def main() -> None:
             f"CartPole, {name}: {speed:,.0f} steps a second, {speed / peer:.0f} times the peer's; solved in {solved} s"
         )
     for env in (prefix + name for name in options.envpool for prefix in ("envpool:", "")):
-        results = [train(env, seed=seed) for seed in options.seeds]
+        results = [train(env, seed=seed, steps="300k") for seed in options.seeds]
         scores = ", ".join(f"{result.final_score:,.0f}" for result in results)
         print(
             f"{env}: final scores {scores}, in {statistics.fmean(result.seconds for result in results):.1f} s",

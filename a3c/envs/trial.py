@@ -22,7 +22,8 @@ from a3c.envs.spaces import Spaces
 from a3c.errors import BadEnvironment
 
 TIMED_STEPS = 3
-TIMED_ROWS = 64  # of a batched simulator
+TIMED_ROWS = 64  # of a batched simulator,
+QUICK_RESET = 0.02  # if one row resets within these seconds
 PLAYED_STEPS = 64  # at most, in one play
 PLAY_SECONDS = 0.05  # after which a play ends, once it has had the timed steps
 # In seconds. Beyond these, stepping several environments in one worker saves nothing, and delays the first update.
@@ -64,7 +65,7 @@ def run(factory: EnvFactory, spaces: Spaces, heartbeat: Callable[[], object] = l
                 return trial
             try:
                 began = time.perf_counter()
-                second = build(1, TIMED_ROWS if factory.is_batched and not trial.is_slow else 1)
+                second = build(1, TIMED_ROWS if factory.is_batched and trial.reset_seconds < QUICK_RESET else 1)
             except Exception as error:
                 return trial._replace(only_one=f"{type(error).__name__}: {error}")
             trial = trial._replace(build_seconds=time.perf_counter() - began - trial.reset_seconds)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from a3c.config.algorithms import Mode
 from a3c.config.layers import Layer, Merged
-from a3c.config.schema import Settings
 from a3c.envs import trial as trials
 from a3c.envs.instances import USE_A_FUNCTION, Copies
 from a3c.envs.packing import unpacked
@@ -17,13 +15,10 @@ from a3c.envs.trial import Trial
 from a3c.errors import BadEnvironment, UsageError
 from a3c.runtime.job import Send
 from a3c.system.child_process import answer_of
+from a3c.training.batched_rows import for_batched
 
 SLOW_EVAL_EPISODES = 3
 MAX_ONE_HOT = 100_000  # values of one discrete part of an observation
-CHEAP_ROW = 4e-6  # seconds. Simulators in NumPy or C++ are well below it, and those in plain Python well above.
-CHEAP_ROWS = 64
-MAX_CHEAP_INPUTS = 256  # with more numbers in an observation, the network is what a row costs
-MIN_UPDATES = 900  # that more rows must leave in a budget of steps
 
 
 def for_environment(probed: Probe, draft: Merged) -> tuple[list[Layer], list[str]]:
@@ -52,7 +47,7 @@ def for_environment(probed: Probe, draft: Merged) -> tuple[list[Layer], list[str
     if trial.is_slow and not is_batched:
         changes["eval_episodes"] = min(settings.eval_episodes, SLOW_EVAL_EPISODES)
     if is_batched:
-        reason, changes = _for_batched(probed, trial, draft)
+        reason, changes = for_batched(probed, trial, draft)
     elif trial.only_one or trial.is_slow:
         changes["envs_per_worker"] = 1
         if settings.reads("reference_batch") and "envs_per_worker" not in draft.chosen:
@@ -85,37 +80,6 @@ def _check_trainable(probed: Probe) -> None:
             "A run needs copies of the environment, and a copy of this one plays differently: it may have lost what "
             f"was changed after building. {USE_A_FUNCTION}"
         )
-
-
-def _for_batched(probed: Probe, trial: Trial, draft: Merged) -> tuple[str, dict[str, Any]]:
-    settings = draft.settings
-    if probed.fixed_rows:
-        reason = f"{settings.env} has {probed.fixed_rows} rows"
-        if "envs_per_worker" in draft.chosen and settings.envs_per_worker != probed.fixed_rows:
-            raise UsageError(
-                f"{reason}, so envs_per_worker cannot be {settings.envs_per_worker}. Let it take num_envs."
-            )
-        rows = probed.fixed_rows
-    else:
-        reason = f"A row of {settings.env} costs little"
-        rows = settings.envs_per_worker if "envs_per_worker" in draft.chosen else _rows_for(trial, probed, settings)
-    changes = {"envs_per_worker": rows}
-    if settings.traits.mode is Mode.ON_POLICY and settings.reads("batch_size") and rows > settings.envs_per_worker:
-        changes["batch_size"] = settings.batch_size * rows // settings.envs_per_worker
-    return reason, changes
-
-
-def _rows_for(trial: Trial, probed: Probe, settings: Settings) -> int:
-    """A step of the trainer has a fixed cost, which cheap rows share. Replay's cost is in its updates instead.
-
-    A shipped entry was tuned for its own batch.
-    """
-    inputs = sum(math.prod(part.shape) for part in probed.spaces.parts())
-    is_cheap = trial.row_seconds < CHEAP_ROW and inputs <= MAX_CHEAP_INPUTS
-    if not is_cheap or settings.traits.off_policy or probed.factory.kind.defaults(settings.preset):
-        return settings.envs_per_worker
-    affordable = (settings.steps or math.inf) / (MIN_UPDATES * settings.num_steps)
-    return max(settings.envs_per_worker, int(min(CHEAP_ROWS, affordable)))
 
 
 def _try(probed: Probe) -> Trial:

@@ -141,8 +141,8 @@ def test_the_number_of_rows_follows_their_cost_and_the_budget():
         return checkpoint.load(result.last).settings.envs_per_worker
 
     cartpoles = functools.partial(gymnasium.make_vec, "CartPole-v1")
-    assert rows(cartpoles) == 64
-    assert rows(cartpoles, steps=576_000) == 40
+    assert rows(cartpoles) == 96
+    assert rows(cartpoles, steps=320_000) == 40
     assert rows(functools.partial(gymnasium.make_vec, "Acrobot-v1")) == 16
     assert rows(lambda: ManyLamps(5)) == rows(ManyLamps(5)) == 5
 

@@ -56,7 +56,7 @@ def seconds_to_solve(env: Any, seed: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3, 4, 5])
     parser.add_argument("--envpool", nargs="*", default=["Acrobot-v1", "Hopper-v5"], metavar="ID")
     options = parser.parse_args()
     print(hardware())
@@ -69,7 +69,7 @@ def main() -> None:
             f"CartPole, {name}: {speed:,.0f} steps a second, {speed / peer:.0f} times the peer's; solved in {solved} s"
         )
     for env in (prefix + name for name in options.envpool for prefix in ("envpool:", "")):
-        results = [train(env, seed=seed, steps="300k") for seed in options.seeds]
+        results = [train(env, seed=seed, steps="300k") for seed in options.seeds[:3]]
         scores = ", ".join(f"{result.final_score:,.0f}" for result in results)
         print(
             f"{env}: final scores {scores}, in {statistics.fmean(result.seconds for result in results):.1f} s",

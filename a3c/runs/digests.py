@@ -40,7 +40,7 @@ def of_code(code: Any) -> str:
 
     So `lambda: make(size)` has another for each `size`. Comments and line numbers do not count.
     """
-    own = getattr(getattr(code, "func", code), "__module__", "")  # `func` is that of a functools.partial
+    own = getattr(getattr(code, "func", code), "__module__", None) or ""  # `func` is that of a functools.partial
     is_installed = {"site-packages", "dist-packages"} & set(
         Path(getattr(sys.modules.get(own), "__file__", None) or "").parts
     )

@@ -44,14 +44,14 @@ def for_environment(probed: Probe, draft: Merged) -> tuple[list[Layer], list[str
         times = {"start": trial.build_seconds, "reset": trial.reset_seconds, "step": trial.step_seconds}
         slowest = max(times, key=times.__getitem__)
         reason = f"{settings.env} takes {times[slowest]:.1f} s to {slowest}"
-    if trial.is_slow and not is_batched:
-        changes["eval_episodes"] = min(settings.eval_episodes, SLOW_EVAL_EPISODES)
     if is_batched:
         reason, changes = for_batched(probed, trial, draft)
     elif trial.only_one or trial.is_slow:
         changes["envs_per_worker"] = 1
         if settings.reads("reference_batch") and "envs_per_worker" not in draft.chosen:
             changes["reference_batch"] = settings.envs_per_worker * settings.num_steps
+        if trial.is_slow:
+            changes["eval_episodes"] = min(settings.eval_episodes, SLOW_EVAL_EPISODES)
     changes["heartbeat"] = max(settings.heartbeat, float(math.ceil(4 * (probed.seconds + trial.step_seconds))))
     changes = {
         name: each for name, each in changes.items() if name not in draft.chosen and getattr(settings, name) != each

@@ -33,7 +33,7 @@ def test_a_stale_marker_of_another_machine_is_named():
         first.kill()
     assert "remove modeldata/r/.lock" in on("node2").communicate()[1]
     Path("modeldata/r/.lock").unlink()
-    assert "Resuming from" in on("node2", "--time", "0.1").communicate()[1]
+    assert "Resuming from" in on("node2", "-n", "3k").communicate()[1]
 
 
 @pytest.mark.parametrize("theirs", ["0.1.0", "0.2.0 (0a1b2c3d)"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from a3c.envs import ids
 from a3c.envs.kind import Kind, task_name
 
 USUAL_ENTROPY = DEFINITIONS["entropy_coef"].default
+SHORT_BUDGET = 50_000  # steps
+SHORT_NUM_STEPS = 8
 
 
 class Draft(NamedTuple):
@@ -52,7 +55,9 @@ def draft_of(chosen: Sequence[Layer], crop_file: str | None = None) -> Draft:
     chosen += kind.crop_table(crop_file) if crop_file else []
     draft = Draft(kind, shipped_layers(kind, Settings(**values_of(chosen))), chosen, [])
     merged = draft.merged()
-    draft = draft.adapted([*_rate_for_optimizer(merged, kind), *implied(merged, kind)])
+    draft = draft.adapted(
+        [*_rate_for_optimizer(merged, kind), *implied(merged, kind), *_for_short_budget(merged.settings, kind)]
+    )
     has_seed = merged.settings.seed is not None
     return draft if has_seed else draft.filled_in([Layer("drawn at random", {"seed": secrets.randbelow(2**31)})])
 
@@ -91,6 +96,17 @@ def _rate_for_optimizer(merged: Merged, kind: Kind) -> list[Layer]:
     return entries(shipped_file("optimizers.yml")[optimizer], kind.entries, f"settings/optimizers.yml: {optimizer}")
 
 
+def _for_short_budget(settings: Settings, kind: Kind) -> list[Layer]:
+    """The usual values would leave it few updates, or none. A shipped entry keeps its own rollouts."""
+    steps = settings.steps or math.inf
+    changes = {}
+    if settings.reads("learning_starts") and settings.learning_starts > steps / 2:
+        changes["learning_starts"] = int(steps // 4)
+    if settings.builtin_algo == "a3c" and steps <= SHORT_BUDGET and not kind.defaults(settings.preset):
+        changes["num_steps"] = SHORT_NUM_STEPS
+    return [Layer("a short budget", changes)]
+
+
 def implied(merged: Merged, kind: Kind) -> list[Layer]:
     """Defaults that follow from what the user chose."""
     settings = merged.settings
@@ -106,6 +122,4 @@ def implied(merged: Merged, kind: Kind) -> list[Layer]:
     if settings.hindsight:
         raw = {"return_steps": 1, "normalize_rewards": False, "reward_transform": "none"}
         layers.append(Layer("hindsight relabels single, raw rewards", raw))
-    if settings.reads("learning_starts") and settings.steps and settings.learning_starts > settings.steps // 2:
-        layers.append(Layer("a quarter of the budget", {"learning_starts": settings.steps // 4}))
     return [*layers, *kind.implied(merged)]

@@ -242,3 +242,11 @@ def test_every_recurrent_algorithm_takes_the_classic_network(algo):
     assert (settings.memory, settings.hidden_size, settings.frame_stack, settings.max_pool) == ("lstm", 512, 1, False)
     with pytest.raises(UsageError, match="fixed network: memory"):
         settings_for("Pong-v5", preset="classic", algo=algo, memory="none")
+
+
+def test_a_short_budget_gets_shorter_rollouts_unless_they_were_tuned_or_chosen():
+    def num_steps(env, **given):
+        return settings_for(env, **given).num_steps
+
+    assert (num_steps("MountainCar-v0", steps="50k"), num_steps("MountainCar-v0", steps="51k")) == (8, 16)
+    assert num_steps("CartPole-v1", steps="20k") == num_steps("MountainCar-v0", steps="20k", num_steps=16) == 16

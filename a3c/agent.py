@@ -96,7 +96,7 @@ class Agent:
         self.atari_frames = ids.kind_of(checkpoint.settings.env).frame_keywords(checkpoint.settings)
         self._factory = factory
         self._parts = checkpoint.spaces.observation_parts()
-        self._mask_source = checkpoint.spaces.mask_source
+        self._mask_source = checkpoint.spaces.separate_mask_source
         self._recorder: _MaskRecorder | None = None
         self._actions = checkpoint.spaces.actions()
         self._temperature = checkpoint.settings.eval_temperature
@@ -111,7 +111,7 @@ class Agent:
         """
         env = self._factory().make(render_mode=render_mode)
         env = _BehindBoundary(env) if boundary.has_own_settings() else env
-        if self._mask_source in ("info", "method"):
+        if self._mask_source:
             env = self._recorder = _MaskRecorder(env, self._mask_source)
         return env
 
@@ -193,7 +193,7 @@ class Agent:
         """One step of N environments: the distribution and the values, each [1, N], and the next state."""
         inputs = [torch.from_numpy(part[None]) for part in observations]
         sizes = self._actions.discrete_sizes
-        if self._mask_source in ("info", "method"):
+        if self._mask_source:
             inputs.append(torch.ones(1, len(first), sum(sizes), dtype=torch.float32) if mask is None else mask)
         parameters, values, state = self.policy.heads(inputs, state, torch.from_numpy(first[None]))
         if mask is not None:
@@ -207,7 +207,7 @@ class Agent:
     def _mask(self, given: Any, count: int, argument: str) -> Tensor | None:
         """[1, N, choices], of N masks as the user gave them in `argument`."""
         if given is None:
-            if self._mask_source in ("info", "method"):
+            if self._mask_source:
                 warnings.warn(f"This agent was trained with action masks: pass {argument}=...", stacklevel=3)
             return None
         if not self._actions.discrete_sizes:

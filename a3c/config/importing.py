@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
+from pathlib import Path
 from types import ModuleType
 
 from a3c import boundary
@@ -20,3 +21,8 @@ def import_module(name: str) -> ModuleType:
             return importlib.import_module(name)
     except Exception as error:
         raise UsageError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
+
+
+def is_installed(file: str) -> bool:
+    """Whether a module's file belongs to an installed package, and so is not the user's own."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)

@@ -108,7 +108,7 @@ class EnvBatch:
     ) -> None:
         self.parts = spaces.observation_parts()
         self._actions = spaces.actions()
-        self._mask_source = spaces.mask_source if len(spaces.parts()) > len(self.parts) else None
+        self._mask_source = spaces.separate_mask_source
         self._misses_masks = factory.settings.action_masks and not (spaces.mask_source or spaces.agents)
         self._factory = factory
         is_all_ours = factory.kind.is_ours and not factory.settings.env_wrapper

@@ -80,3 +80,8 @@ def among(observations: Sequence[np.ndarray], spaces: Spaces) -> np.ndarray | No
     if not (indices := spaces.mask_indices() if spaces.mask_source or spaces.agents else []):
         return None
     return np.hstack([observations[index] for index in indices])[:, -sum(spaces.actions().discrete_sizes) :]
+
+
+def random_actions(observations: Sequence[np.ndarray], spaces: Spaces, rng: np.random.Generator) -> np.ndarray:
+    """A legal one for each row of a policy's inputs."""
+    return spaces.actions().at_random(len(observations[0]), rng, among(observations, spaces))

@@ -22,6 +22,8 @@ import cloudpickle
 import numpy as np
 from gymnasium import Space
 
+from a3c.config.importing import is_installed
+
 MAX_DEPTH = 8
 NOT_THE_USERS = ("a3c", "builtins", "typing", "abc", "__main__", "__mp_main__")
 Snapshot = dict[str, str]  # a digest for each name
@@ -37,11 +39,8 @@ def users_modules() -> list[str]:
     """Those that are imported here, and neither installed nor part of Python."""
     python = Path(sysconfig.get_path("stdlib"))
     files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    paths = {name: Path(file) for name, file in files.items() if file and name.partition(".")[0] not in NOT_THE_USERS}
-    installed = {"site-packages", "dist-packages"}
-    return [
-        name for name, path in paths.items() if installed.isdisjoint(path.parts) and not path.is_relative_to(python)
-    ]
+    paths = {name: file for name, file in files.items() if file and name.partition(".")[0] not in NOT_THE_USERS}
+    return [name for name, file in paths.items() if not is_installed(file) and not Path(file).is_relative_to(python)]
 
 
 def snapshot(modules: Iterable[str]) -> Snapshot:

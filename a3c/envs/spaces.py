@@ -102,6 +102,11 @@ class Spaces(NamedTuple):
         """Where a single agent's action masks come from: "observation", "info", "method", or None."""
         return self.action.get("mask")
 
+    @property
+    def separate_mask_source(self) -> str | None:
+        """That source, unless it is the observation. The mask is then a further input of the policy."""
+        return None if self.mask_source == "observation" else self.mask_source
+
     def with_mask(self, source: str | None) -> Spaces:
         action = {key: value for key, value in self.action.items() if key != "mask"}
         return Spaces(self.observation, action | ({"mask": source} if source else {}))
@@ -142,7 +147,7 @@ class Spaces(NamedTuple):
 
     def parts(self) -> list[ObservationPart]:
         """A policy's inputs: the leaves of the observation, and last a mask that comes from elsewhere."""
-        if self.mask_source not in ("info", "method"):
+        if not self.separate_mask_source:
             return self.observation_parts()
         mask = {"type": "MultiBinary", "shape": [sum(self.actions().discrete_sizes)]}
         return [*self.observation_parts(), ObservationPart((), mask, name=MASK)]

@@ -98,9 +98,8 @@ def _step_seconds(envs: Batch, spaces: Spaces) -> float:
 
 def _steps(envs: Batch, spaces: Spaces, rng: np.random.Generator) -> Iterator[bytes]:
     """Plays at random, and yields a digest of each step."""
-    codec = spaces.actions()
     while True:
-        step = envs.step(codec.at_random(len(envs), rng, masks.among(envs.observations(), spaces)))
+        step = envs.step(masks.random_actions(envs.observations(), spaces, rng))
         yield hashlib.sha256(
             b"".join(each.tobytes() for each in (*step.observations, step.rewards, step.done))
         ).digest()

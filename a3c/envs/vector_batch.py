@@ -55,7 +55,7 @@ class VectorBatch:
         self._spaces = spaces
         self.parts = spaces.observation_parts()
         self._actions = spaces.actions()
-        self._mask_source = spaces.mask_source if len(spaces.parts()) > len(self.parts) else None
+        self._mask_source = spaces.separate_mask_source
         self._settings = factory.settings
         self._heartbeat = heartbeat
         self._warn = functools.cache(warn)
@@ -112,8 +112,7 @@ class VectorBatch:
         """With `indices`, the other rows play on unseen, and the results are those of these rows."""
         rows = np.arange(len(self)) if indices is None else np.array(indices)
         if len(rows) < len(self):
-            legal = masks.among(self._observations, self._spaces)
-            everyones = self._actions.at_random(len(self), np.random.default_rng(self._steps), legal)
+            everyones = masks.random_actions(self._observations, self._spaces, np.random.default_rng(self._steps))
             everyones[rows] = actions
             actions = everyones
         with boundary.Inside():

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from a3c.config.importing import is_installed
 from a3c.runs.checkpoint import Checkpoint, checksum
 
 LENGTH = 12
@@ -41,10 +42,8 @@ def of_code(code: Any) -> str:
     So `lambda: make(size)` has another for each `size`. Comments and line numbers do not count.
     """
     own = getattr(getattr(code, "func", code), "__module__", None) or ""  # `func` is that of a functools.partial
-    is_installed = {"site-packages", "dist-packages"} & set(
-        Path(getattr(sys.modules.get(own), "__file__", None) or "").parts
-    )
-    return _Walk({"__main__"} if is_installed or own.startswith("a3c.") else {"__main__", own}).digest(code)[:LENGTH]
+    is_users = not is_installed(getattr(sys.modules.get(own), "__file__", None) or "") and not own.startswith("a3c.")
+    return _Walk({"__main__", own} if is_users else {"__main__"}).digest(code)[:LENGTH]
 
 
 class _Walk:

@@ -139,8 +139,8 @@ class Evaluator:
                 capped=True,
             )
             if not self._factory.kind.is_ours:
-                legal = masks.among(self._envs.observations([0]), job.spaces)
-                self._envs.step(job.spaces.actions().at_random(1, np.random.default_rng(0), legal), [0])
+                action = masks.random_actions(self._envs.observations([0]), job.spaces, np.random.default_rng(0))
+                self._envs.step(action, [0])
         return self._envs
 
     def _play(self, model: Checkpoint, starts: Starts) -> list[Episode]:
